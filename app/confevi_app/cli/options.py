@@ -1,0 +1,36 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from confevi_core.errors import ConfeviError
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A .confevi file, or the name of a bundled dataset.")]
+Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write the result.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite the output if it exists.")]
+Device = Annotated[str | None, typer.Option(help="Where to compute: cpu, cuda or mps. Default: the best present.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
+Level = Annotated[float, typer.Option("--confidence-level", help="The confidence level, between 0 and 1.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A parameter's value. The others take the model's defaults."),
+]
+
+
+def parse_settings(settings: Sequence[str] | None) -> dict[str, float]:
+    values = {}
+    for setting in settings or ():
+        name, _, text = (part.strip() for part in setting.rpartition("="))
+        try:
+            value = float(text)
+        except ValueError:
+            name = ""
+        if not name:
+            raise ConfeviError(f"--set needs NAME=NUMBER, with a point for decimals, but got {setting!r}.")
+        if name in values:
+            raise ConfeviError(f"--set gives {name!r} twice. Keep one.")
+        values[name] = value
+    return values

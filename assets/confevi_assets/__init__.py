@@ -1,0 +1,1 @@
+"""Bundled models, solver templates and recipes."""
