@@ -1,0 +1,74 @@
+"""Runs that have been found but not yet screened, wherever their values are kept."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from confevi_core.ensemble.grid import Grid
+from confevi_core.ensemble.limits import check_runs
+from confevi_core.errors import ConfeviError
+
+
+@dataclass
+class Runs:
+    grid: Grid
+    ids: pd.Index
+    load: Callable[[int], np.ndarray]
+    """Reads the run at a position of `ids`. Raises ConfeviError if that run is damaged."""
+    numbered: bool = False
+    """True if the ids are only positions, because the source names no runs."""
+    stated: pd.DataFrame | None = None
+    """Values that the source itself gives for each run, in the order of `ids`: possible parameters."""
+    units: dict[str, str] = field(default_factory=dict)
+    problems: dict[Hashable, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def as_floats(values: Any) -> np.ndarray:
+    """A contiguous native array: float32 where that loses nothing, else float64."""
+    if values.dtype.kind not in "fiub":
+        raise ConfeviError(f"A field must hold real numbers, but this one holds {values.dtype}.")
+    single = np.can_cast(values.dtype, np.float32)
+    return np.ascontiguousarray(np.ma.filled(values.astype(np.float32 if single else np.float64, copy=False), np.nan))
+
+
+def stacked_runs(fields: Any, cells: np.ndarray | None = None) -> Runs:
+    """The runs along the dimension `run` of an array, or else along its first."""
+    if not isinstance(fields, xr.DataArray):
+        fields = _labelled(fields)
+    dim = "run" if "run" in fields.dims else fields.dims[0]
+    count = fields.sizes[dim]
+    check_runs(count)
+    if not count:
+        raise ConfeviError("There are no runs: the array's first axis is empty.")
+    along = {str(name): coord for name, coord in fields.coords.items() if coord.dims == (dim,) and name != dim}
+    numbered = dim not in fields.coords
+    ids = pd.RangeIndex(count) if numbered else pd.Index(fields[dim].values, name=str(dim))
+    variable = fields.variable
+    return Runs(
+        Grid.of(fields.isel({dim: 0}), cells),
+        ids,
+        lambda position: as_floats(variable.isel({dim: position}).values),
+        numbered,
+        pd.DataFrame({name: coord.values for name, coord in along.items()}, index=ids),
+        {name: str(coord.attrs["units"]) for name, coord in along.items() if "units" in coord.attrs},
+    )
+
+
+def default_dims(count: int) -> tuple[str, ...]:
+    """Names for the axes of a bare array, slowest first."""
+    return ("z", "y", "x")[-count:] if 0 < count <= 3 else tuple(f"axis_{i}" for i in range(count))
+
+
+def _labelled(fields: Any) -> xr.DataArray:
+    try:
+        array = fields if hasattr(fields, "chunks") or isinstance(fields, np.ndarray) else np.asarray(fields)
+    except (ValueError, TypeError) as error:
+        raise ConfeviError("The runs must be one array, with the same shape for every run.") from error
+    if isinstance(fields, xr.Dataset) or array.ndim < 2:
+        raise ConfeviError("Fields must be one array or DataArray, with runs on axis 0 and at least one more axis.")
+    return xr.DataArray(array, dims=("run", *default_dims(array.ndim - 1)))
