@@ -1,0 +1,1 @@
+"""Simulators: one protocol, the built-in plume problems, external programs, and running many designs."""
