@@ -1,0 +1,1 @@
+"""The page: one Panel viewer for each region of the screen."""

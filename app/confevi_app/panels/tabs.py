@@ -1,0 +1,21 @@
+"""The page's tabs. To add one, write a `Section` and list it here: it is imported and built when first opened."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tab:
+    title: str
+    section: str
+    """As "module:Class", in this package."""
+    wide: bool = False
+    """Takes the picture's place, instead of opening beside it."""
+
+
+TABS = (
+    Tab("Inspect", "inspection:Inspection"),
+    Tab("Colours", "colours:Colours"),
+    Tab("Compare", "comparison:Comparison"),
+    Tab("Export", "export:Export"),
+    Tab("Guide", "guide:Guide"),
+)

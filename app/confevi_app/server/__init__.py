@@ -1,0 +1,1 @@
+"""One port on the loopback interface, which serves Panel's pages and Trame's pictures to holders of a token."""

@@ -1,0 +1,101 @@
+"""All that one explorer knows, with no widgets in it. Every page and the Python API edit this one object."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from confevi_app.observable import Observable
+from confevi_app.scene.scene import Scene
+from confevi_app.view import MAX_PINS, Pin, View
+from confevi_core.errors import ConfeviError
+
+if TYPE_CHECKING:
+    from confevi_app.solving import SolverRuns, Truth
+    from confevi_core.surrogate import Surrogate
+
+DEFAULT_TOLERANCE = 0.05
+_PROMISE = "confidence_level", "guarantee", "voxel_share"
+
+
+class State(Observable):
+    """`view` always holds a whole design and a guarantee that the model supports. A refused change changes nothing."""
+
+    def __init__(self, surrogate: "Surrogate", view: View | None = None) -> None:
+        super().__init__()
+        self.surrogate = surrogate
+        self.scene = Scene(surrogate)
+        self.view = self._checked(view or self._first_view(), None)
+        self.tolerance = DEFAULT_TOLERANCE
+        self.runs: SolverRuns | None = None
+        self.solving = False
+        self.truth: Truth | None = None
+
+    def read(self, name: str) -> Any:
+        """An entry of the view, or an attribute of the state."""
+        return getattr(self.view if name in vars(self.view) else self, name)
+
+    def edit(self, change: Callable[[View], View]) -> None:
+        """Replace the view with `change(view)`, with no other thread's change in between."""
+        with self._lock:
+            old = self.view
+            self.view = self._checked(change(old), old)
+        self.publish()
+
+    def update(self, **changes: Any) -> None:
+        """Change entries of the view."""
+        self.edit(lambda view: view.replace(**changes))
+
+    def set_parameters(self, values: Mapping[str, float]) -> None:
+        """Move some sliders. Values outside the training range are kept as they are."""
+        self.edit(lambda view: view.with_design(dict(values)))
+
+    def set_tolerance(self, tolerance: float) -> None:
+        if not (isinstance(tolerance, Real) and 0 < tolerance < math.inf):
+            raise ConfeviError(f"The tolerance must be above zero, such as 0.05 for 5%, but got {tolerance!r}.")
+        self.publish(tolerance=float(tolerance))
+
+    def set_guarantee(self, guarantee: str) -> None:
+        """Switch the promise, lowering the level if the runs support less under the new one."""
+        highest = max(self.surrogate.levels(guarantee), default=1.0)
+        self.update(guarantee=guarantee, confidence_level=min(self.view.confidence_level, highest))
+
+    def pin(self, name: str | None = None) -> None:
+        """Keep the current design for comparison, under `name` or the first free letter."""
+        pins = tuple(pin for pin in self.view.pins if pin.name != name)
+        letters = (chr(ord("A") + i) for i in range(MAX_PINS + 1))
+        name = name or next(letter for letter in letters if all(pin.name != letter for pin in pins))
+        self.update(pins=(*pins, Pin(name, self.view.design)))
+
+    def unpin(self, name: str) -> None:
+        pins = tuple(pin for pin in self.view.pins if pin.name != name)
+        self.update(pins=pins, compare=self.view.compare if pins else "off")
+
+    def promise(self, view: View) -> str:
+        return self.surrogate.promise(**{name: getattr(view, name) for name in _PROMISE})
+
+    def _first_view(self) -> View:
+        levels = self.surrogate.levels("voxel") or self.surrogate.levels("none")
+        return View(confidence_level=min(View().confidence_level, max(levels)))
+
+    def _checked(self, view: View, old: View | None) -> View:
+        """Check only what differs from `old`, since this runs on every move of a slider or the camera."""
+
+        def changed(*names: str) -> bool:
+            return old is None or any(getattr(view, name) != getattr(old, name) for name in names)
+
+        if view.guarantee is None:
+            view = view.replace(guarantee="voxel" if self.surrogate.levels("voxel") else "none")
+        if changed("design"):
+            view = view.replace(design=self._whole(view.design))
+        if changed("pins"):
+            view = view.replace(pins=[Pin(pin.name, self._whole(pin.design)) for pin in view.pins])
+        if changed(*_PROMISE):
+            self.promise(view)
+        if changed("mode", "probe", "scales"):
+            self.scene.check(view)
+        return view
+
+    def _whole(self, design: Mapping[str, float]) -> dict[str, float]:
+        space = self.surrogate.space
+        return dict(zip(space.names, space.to_array({**space.defaults, **design})[0].tolist(), strict=True))
