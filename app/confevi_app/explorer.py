@@ -43,7 +43,7 @@ class Explorer:
     ) -> None:
         if isinstance(surrogate, str | Path):
             surrogate = confevi_core.load(surrogate)
-        self.state = State.open(surrogate, view=view, solver=solver, runs_folder=runs_folder)
+        self.state = State(surrogate, view, solver=solver, runs_folder=runs_folder)
         self.state.update(**entries)
         self._workspace = Workspace(self.state)
 
@@ -98,7 +98,9 @@ class Explorer:
 
     def run_solver(self) -> "Truth":
         """Run the attached solver at the design on show, keep the run, and show it beside the prediction."""
-        return self.state.run_solver()
+        from confevi_app import solving
+
+        return solving.run(self.state)
 
     def watch(self, callback: Callable[[View], object]) -> Callable[[], object]:
         """Call `callback(view)` after each change, until the function returned is called. It must be quick."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from confevi_app.observable import Observable
@@ -11,8 +12,12 @@ from confevi_app.view import MAX_PINS, Pin, View
 from confevi_core.errors import ConfeviError
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from confevi_app.solving import SolverRuns, Truth
+    from confevi_core.solvers.protocol import Solver
     from confevi_core.surrogate import Surrogate
+    from confevi_core.trust.report import TrustReport
 
 DEFAULT_TOLERANCE = 0.05
 _PROMISE = "confidence_level", "guarantee", "voxel_share"
@@ -21,19 +26,36 @@ _PROMISE = "confidence_level", "guarantee", "voxel_share"
 class State(Observable):
     """`view` always holds a whole design and a guarantee that the model supports. A refused change changes nothing."""
 
-    def __init__(self, surrogate: "Surrogate", view: View | None = None) -> None:
+    def __init__(
+        self,
+        surrogate: "Surrogate",
+        view: View | str | Path | None = None,
+        *,
+        solver: "Solver | str | Path | None" = None,
+        runs_folder: str | Path | None = None,
+    ) -> None:
         super().__init__()
         self.surrogate = surrogate
         self.scene = Scene(surrogate)
-        self.view = self._checked(view or self._first_view(), None)
+        self.view = self._checked(self._first_view() if view is None else _as_view(view), None)
         self.tolerance = DEFAULT_TOLERANCE
-        self.runs: SolverRuns | None = None
-        self.solving = False
         self.truth: Truth | None = None
+        self.solving = False
+        self.runs: SolverRuns | None = None
+        if solver is not None:
+            from confevi_app import solving
+
+            solving.attach(self, solver, runs_folder)
 
     def read(self, name: str) -> Any:
         """An entry of the view, or an attribute of the state."""
         return getattr(self.view if name in vars(self.view) else self, name)
+
+    def publish(self, **attributes: Any) -> None:
+        if "truth" in attributes:
+            truth = attributes["truth"]
+            self.scene.set_truth(*((truth.design, truth.field.values) if truth else (None, None)))
+        super().publish(**attributes)
 
     def edit(self, change: Callable[[View], View]) -> None:
         """Replace the view with `change(view)`, with no other thread's change in between."""
@@ -45,6 +67,11 @@ class State(Observable):
     def update(self, **changes: Any) -> None:
         """Change entries of the view."""
         self.edit(lambda view: view.replace(**changes))
+
+    def restore(self, view: View | str | Path) -> None:
+        """Show a view, or the one that a saved view or figure holds."""
+        restored = _as_view(view)
+        self.edit(lambda _: restored)
 
     def set_parameters(self, values: Mapping[str, float]) -> None:
         """Move some sliders. Values outside the training range are kept as they are."""
@@ -74,6 +101,20 @@ class State(Observable):
     def promise(self, view: View) -> str:
         return self.surrogate.promise(**{name: getattr(view, name) for name in _PROMISE})
 
+    def answer(self, view: View | None = None) -> "xr.Dataset":
+        """The six fields of `view`, or of the view on show, on the user's own grid."""
+        view = view or self.view
+        return self.surrogate.predict(view.design, **{name: getattr(view, name) for name in _PROMISE})
+
+    def trust_report(self) -> "TrustReport":
+        view = self.view
+        return self.surrogate.trust_report(view.design, tolerance=self.tolerance, confidence_level=view.confidence_level)
+
+    def save_figure(self, path: str | Path, **options: Any) -> Path:
+        from confevi_app.figures.export import save_figure
+
+        return save_figure(self.surrogate, self.view, path, truth=self.truth, **options)
+
     def _first_view(self) -> View:
         levels = self.surrogate.levels("voxel") or self.surrogate.levels("none")
         return View(confidence_level=min(View().confidence_level, max(levels)))
@@ -98,4 +139,14 @@ class State(Observable):
 
     def _whole(self, design: Mapping[str, float]) -> dict[str, float]:
         space = self.surrogate.space
-        return dict(zip(space.names, space.to_array({**space.defaults, **design})[0].tolist(), strict=True))
+        values = space.to_array({**space.defaults, **design})[0]
+        space.to_unit(values)  # refuses what a log scale cannot hold
+        return dict(zip(space.names, values.tolist(), strict=True))
+
+
+def _as_view(view: View | str | Path) -> View:
+    if isinstance(view, View):
+        return view
+    from confevi_app.figures.views import load_view
+
+    return load_view(view)

@@ -12,11 +12,13 @@ _FONT = "system-ui, sans-serif"
 def chart(x_label: str, y_label: str, *, height: int = 170, **options: Any) -> figure:
     plot = figure(**{"height": height, "sizing_mode": "stretch_width", "tools": "", "toolbar_location": None, **options})
     plot.update(background_fill_color=None, border_fill_color=None, outline_line_color=None, min_border=6)
-    plot.grid.update(grid_line_color=MUTED, grid_line_alpha=0.15)
-    plot.axis.update(axis_line_color=MUTED, major_tick_line_color=MUTED, minor_tick_line_color=None, major_tick_in=0)
-    plot.axis.update(major_label_text_color=MUTED, major_label_text_font=_FONT, major_label_text_font_size="0.85rem")
-    plot.axis.update(axis_label_text_color=MUTED, axis_label_text_font=_FONT, axis_label_text_font_size="0.9rem")
-    plot.axis.update(axis_label_text_font_style="normal", axis_label_standoff=3)
+    for grid in plot.grid:
+        grid.update(grid_line_color=MUTED, grid_line_alpha=0.15)
+    for axis in plot.axis:
+        axis.update(axis_line_color=MUTED, major_tick_line_color=MUTED, minor_tick_line_color=None, major_tick_in=0)
+        axis.update(major_label_text_color=MUTED, major_label_text_font=_FONT, major_label_text_font_size="0.85rem")
+        axis.update(axis_label_text_color=MUTED, axis_label_text_font=_FONT, axis_label_text_font_size="0.9rem")
+        axis.update(axis_label_text_font_style="normal", axis_label_standoff=3)
     label_axes(plot, x_label, y_label)
     return plot
 

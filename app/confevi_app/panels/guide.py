@@ -21,7 +21,7 @@ _STEERING = {
 
 class Guide(Section):
     def build(self) -> pn.viewable.Viewable:
-        devices = {"Computes on": self.surrogate.device, "Renders on": check_opengl()}
+        devices = {"Computes on": str(self.surrogate.device), "Renders on": check_opengl()}
         return column(
             heading("The six fields"),
             _definitions(glossary.FIELDS.values()),
@@ -30,7 +30,7 @@ class Guide(Section):
             heading("In the picture"),
             text(facts(_STEERING)),
             heading("This model"),
-            text(html("<pre>{}</pre>", self.surrogate.describe()) + facts(devices)),
+            text(facts(self.surrogate.describe() | devices)),
         )
 
 

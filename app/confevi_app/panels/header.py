@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from typing import ClassVar
 
 import panel as pn
 import param
@@ -23,7 +24,11 @@ class Bar(JSComponent):
     notice = param.Dict({})
 
     _esm = "static/bar.js"
-    _priority_changes = ["tab", "theme"]  # noqa: RUF012
+    _priority_changes: ClassVar = ["tab", "theme"]  # Panel would hold each change back for 50 ms
+
+    def go(self, address: str) -> None:
+        """Send the browser to another page, or with "" have it reconnect to this one."""
+        self._send_msg(address)
 
 
 def new_bar(region: Region, **settings: object) -> Bar:
@@ -55,6 +60,10 @@ class Header(Section):
         self._probe = self.view.probe
         self.follow(self._reveal_probe, "probe")
         return self.bar
+
+    def leave(self) -> None:
+        """The state is no longer the one that the page's address opens."""
+        self.soon(lambda: self.bar.go(""))
 
     def _reveal_probe(self) -> None:
         if self.view.probe not in (None, self._probe) and self._tabs and not self.bar.tab:

@@ -42,6 +42,8 @@ def build(document: Document) -> None:
             parts = request.arguments["parts"][0].decode().split(",") if "parts" in request.arguments else PARTS
             roots = _explorer(state, parts, link=("Open…", "?start=1") if workspace.start else ())
             _place(document, workspace, roots, title=f"{state.surrogate.title} · {NAME}", theme=state.view.theme)
+            unsubscribe = workspace.subscribe(roots["header"].leave)
+            document.on_session_destroyed(lambda _: unsubscribe())
 
 
 def _configure(state: Observable) -> None:

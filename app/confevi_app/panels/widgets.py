@@ -11,14 +11,25 @@ from panel.widgets.base import WidgetBase
 
 
 class Control(JSComponent, WidgetBase):
-    """The base of a widget that is drawn by a script in `static/`."""
+    """The base of a widget that is drawn by a script in `static/`.
+
+    Only the server sets `value`. The browser proposes one value at a time, and shows the server's once its last
+    proposal is answered. So moves never queue up, and two writers at once cannot leave a widget showing a stale value.
+    """
 
     hint = param.String(doc="One line of explanation.")
     disabled = param.Boolean()
+    answered = param.Integer(doc="How many proposals have been dealt with.")
     margin = pn.viewable.Margin(default=0)
 
     _rename: ClassVar = {"name": None}
-    _priority_changes: ClassVar = ["value"]  # Panel would hold each move back for 50 ms
+
+    def _handle_msg(self, data: Any) -> None:
+        if isinstance(data, dict):
+            try:
+                self.value = data["value"]
+            finally:
+                self.answered += 1
 
 
 class Slider(Control):

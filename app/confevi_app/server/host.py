@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bokeh.application.handlers.function import FunctionHandler
+from bokeh.core.validation import silence
+from bokeh.core.validation.warnings import EMPTY_LAYOUT
 from bokeh.server.tornado import BokehTornado
 from panel.io.application import Application
 from panel.io.server import get_static_routes
@@ -66,6 +68,7 @@ class _Assets(StaticFileHandler):
 
 
 async def _start() -> HTTPServer:
+    silence(EMPTY_LAYOUT)  # the drawer and some rows start empty
     routes = [
         *await start_trame(),
         (r"/assets/(.*)", _Assets, {"path": Path(page.__file__).with_name("static")}),

@@ -29,7 +29,7 @@ export function render({ model, el }) {
   if (tabs.has(reopened)) model.tab = reopened;
   model.on(["tab", "theme"], show);
   model.on("notice", () => confevi.notify(model.notice));
-  model.on("msg:custom", (address) => location.assign(address));
+  model.on("msg:custom", (address) => (address ? location.assign(address) : confevi.reconnect()));
   show();
   if (model.notice.text) confevi.notify(model.notice);
 }

@@ -1,10 +1,11 @@
 export function render({ model, el }) {
   Object.assign(el, { className: model.multiple ? "chips" : "segments", role: "group", ariaLabel: model.label });
-  const chosen = (key) => (model.multiple ? model.value.includes(key) : model.value === key);
+  const input = confevi.input(model, mark);
+  const chosen = (key) => (model.multiple ? input.value.includes(key) : input.value === key);
 
   function press(key) {
-    if (!model.multiple) model.value = key;
-    else model.value = chosen(key) ? model.value.filter((other) => other !== key) : [...model.value, key];
+    if (!model.multiple) input.value = key;
+    else input.value = chosen(key) ? input.value.filter((other) => other !== key) : [...input.value, key];
   }
 
   function mark() {
@@ -22,6 +23,6 @@ export function render({ model, el }) {
   }
 
   model.on("options", fill);
-  model.on(["value", "disabled"], mark);
+  model.on("disabled", mark);
   fill();
 }

@@ -18,6 +18,7 @@ export function render({ model, el }) {
   const [backdrop, curve, handles] = [shape("g", {}), shape("polyline", {}), shape("g", {})];
   svg.append(backdrop, curve, handles);
   el.append(svg);
+  const input = confevi.input(model, drawCurve);
   let dragged = null;
 
   function drawBackdrop() {
@@ -30,7 +31,7 @@ export function render({ model, el }) {
   }
 
   function drawCurve() {
-    const points = model.disabled ? [] : model.value;
+    const points = model.disabled ? [] : input.value;
     const line = points.length ? [[0, points[0][1]], ...points, [1, points.at(-1)[1]]] : [];
     curve.setAttribute("points", line.map(([at, opacity]) => `${x(at)},${y(opacity)}`).join(" "));
     while (handles.children.length > points.length) handles.lastChild.remove();
@@ -47,35 +48,35 @@ export function render({ model, el }) {
   }
 
   function move(index, [at, opacity]) {
-    const [before, after] = [model.value[index - 1]?.[0] ?? -1, model.value[index + 1]?.[0] ?? 2];
+    const [before, after] = [input.value[index - 1]?.[0] ?? -1, input.value[index + 1]?.[0] ?? 2];
     const margin = Math.min(1e-3, (after - before) / 2);
-    model.value = model.value.with(index, [clamp(clamp(at, before + margin, after - margin)), clamp(opacity)]);
+    input.value = input.value.with(index, [clamp(clamp(at, before + margin, after - margin)), clamp(opacity)]);
   }
 
   const indexOf = (event) => [...handles.children].indexOf(event.target);
-  const remove = (index) => index >= 0 && model.value.length > 2 && (model.value = model.value.toSpliced(index, 1));
+  const remove = (index) => index >= 0 && input.value.length > 2 && (input.value = input.value.toSpliced(index, 1));
   svg.onpointerdown = (event) => {
     if (model.disabled) return;
     dragged = indexOf(event);
     if (dragged < 0) {
       const point = place(event);
-      dragged = model.value.filter(([at]) => at < point[0]).length;
-      model.value = model.value.toSpliced(dragged, 0, point);
+      dragged = input.value.filter(([at]) => at < point[0]).length;
+      input.value = input.value.toSpliced(dragged, 0, point);
     }
     handles.children[dragged].setPointerCapture(event.pointerId);
   };
-  svg.onpointermove = (event) => dragged !== null && move(dragged, place(event));
+  svg.addEventListener("pointermove", (event) => dragged !== null && move(dragged, place(event)));
   svg.onpointerup = svg.onpointercancel = () => (dragged = null);
   svg.ondblclick = (event) => remove(indexOf(event));
   svg.onkeydown = (event) => {
     const [index, step] = [indexOf(event), ARROWS[event.key]];
-    if (step) move(index, model.value[index].map((value, i) => value + KEY_STEP * step[i]));
+    if (step) move(index, input.value[index].map((value, i) => value + KEY_STEP * step[i]));
     else if (event.key === "Delete" || event.key === "Backspace") remove(index);
     else return;
     event.preventDefault();
   };
   model.on(["counts", "colours"], drawBackdrop);
-  model.on(["value", "disabled"], drawCurve);
+  model.on("disabled", drawCurve);
   drawBackdrop();
   drawCurve();
 }

@@ -28,6 +28,33 @@ window.confevi = (() => {
     }
   }
 
+  // A widget's value as the user should see it: their own while the server has yet to answer. See `Control`.
+  function input(model, show) {
+    let [mine, sent, unsent] = [undefined, model.answered, false];
+    function send() {
+      if (!unsent || model.answered < sent) return;
+      [sent, unsent] = [sent + 1, false];
+      model.send_msg({ value: mine });
+    }
+    model.on("answered", send);
+    model.on(["value", "answered"], show);
+    return {
+      get value() {
+        return model.answered < sent ? mine : model.value;
+      },
+      set value(value) {
+        [mine, unsent] = [value, true];
+        send();
+        show();
+      },
+    };
+  }
+
+  function loadPicture() {
+    const sessionURL = new URL("picture/ws", location).href.replace("http", "ws");
+    document.querySelector("figure iframe").src = `picture/?${new URLSearchParams({ sessionURL })}`;
+  }
+
   parent.postMessage("confevi-ready", "*");
-  return { notify, reconnect, pictureShown: () => document.getElementById("loading")?.remove() };
+  return { notify, reconnect, input, loadPicture, pictureShown: () => document.getElementById("loading")?.remove() };
 })();

@@ -21,6 +21,7 @@ export function render({ model, el }) {
   el.innerHTML = `<label for="box"></label><span class="typed"><input id="box" type="text" inputmode="decimal"
     autocomplete="off" spellcheck="false"><span class="units"></span></span><input type="range" min="0"><p></p>`;
   const [label, box, units, range, remark] = ["label", "#box", ".units", "[type=range]", "p"].map((s) => el.querySelector(s));
+  const input = confevi.input(model, show);
   const warp = (value) => (model.log ? Math.log(value) : value);
   const ends = () => (model.stops.length ? [model.stops[0], model.stops.at(-1)] : [model.start, model.end]);
 
@@ -46,7 +47,7 @@ export function render({ model, el }) {
 
   let typed = null;
   function show() {
-    const [value, [low, high]] = [model.value, ends()];
+    const [value, [low, high]] = [input.value, ends()];
     const say = (number) => spell(number * model.factor, number === typed ? 12 : Math.max(digits(number), 4));
     const outside = model.beyond && (value < low || value > high);
     label.textContent = label.title = range.ariaLabel = model.label;
@@ -62,15 +63,15 @@ export function render({ model, el }) {
     el.dataset.state = outside ? "outside" : "";
   }
 
-  range.oninput = () => (model.value = valueAt(range.valueAsNumber));
+  range.oninput = () => (input.value = valueAt(range.valueAsNumber));
   box.onfocus = () => box.select();
-  box.onkeydown = (event) => event.key === "Escape" && show();
+  box.addEventListener("keydown", (event) => event.key === "Escape" && show());
   box.onchange = () => {
     const { value, problem } = parse(box.value, model.units);
-    if (!problem) model.value = typed = model.factor === 1 ? value : Number((value / model.factor).toPrecision(12));
+    if (!problem) input.value = typed = model.factor === 1 ? value : Number((value / model.factor).toPrecision(12));
     show();
     if (problem) [remark.textContent, el.dataset.state] = [problem, "refused"];
   };
-  model.on(["value", "start", "end", "log", "stops", "units", "label", "hint", "disabled"], show);
+  model.on(["start", "end", "log", "stops", "units", "label", "hint", "disabled"], show);
   show();
 }
