@@ -1,0 +1,1 @@
+"""From a `View` to pixels. `scene.Scene` is the way in."""

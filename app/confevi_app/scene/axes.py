@@ -1,0 +1,102 @@
+"""Which of a grid's dimensions is drawn as x, y and z, which way it points, and how long it is on the screen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from confevi_app.scene.ticks import ticks
+from confevi_core.ensemble.grid import Grid
+
+_NAMES = (
+    {"x", "i", "nx", "lon", "longitude"},
+    {"y", "j", "ny", "lat", "latitude"},
+    {"z", "k", "nz", "lev", "level", "depth", "height", "altitude", "plev", "pressure"},
+)
+_THINNEST = 8
+"""Sides more unequal than this are not drawn to scale."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One side of the box. `start` is the coordinate at its left, front or bottom end, and `stop` at the other."""
+
+    name: str
+    units: str
+    start: float
+    stop: float
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.units})" if self.units not in ("", "1") else self.name
+
+    def at(self, share: float) -> float:
+        """The coordinate this far along the side."""
+        return self.start + share * (self.stop - self.start)
+
+    def share(self, coordinates: np.ndarray) -> np.ndarray:
+        return (coordinates - self.start) / (self.stop - self.start)
+
+    def ticks(self, span: tuple[float, float], count: int) -> list[tuple[float, str]]:
+        """(share, text) of round coordinates within a span of shares."""
+        low, high = sorted(map(self.at, span))
+        return [((value - self.start) / (self.stop - self.start), text) for value, text in ticks(low, high, count)]
+
+
+def drawn_dims(grid: Grid) -> list[str]:
+    """The dimensions longer than one cell, as x, y, z. Where names say nothing, the last dimension is x."""
+    dims = [dim for dim, size in zip(grid.dims, grid.shape, strict=True) if size > 1][::-1] or [grid.dims[-1]]
+    named = sorted((dim for dim in dims if _role(grid, dim) is not None), key=lambda dim: _role(grid, dim) or 0)
+    order = [dim for dim in dims if dim not in named]
+    for dim in named:
+        order.insert(_role(grid, dim) or 0, dim)
+    return order
+
+
+def centres(grid: Grid, dim: str) -> np.ndarray:
+    """The cells' coordinates, or their indices where coordinates repeat or are missing."""
+    values = grid.axis(dim)
+    return values if np.unique(values[np.isfinite(values)]).size == values.size else np.arange(float(values.size))
+
+
+def axis_of(grid: Grid, dim: str, *, upright: bool) -> Axis:
+    """The side runs between the outer edges of the end cells. An upright depth or pressure grows downwards."""
+    values, attrs = np.sort(centres(grid, dim)), _attrs(grid, dim)
+    steps = np.diff(values) if values.size > 1 else np.ones(1)
+    ends = float(values[0] - steps[0] / 2), float(values[-1] + steps[-1] / 2)
+    units = str(attrs.get("units", ""))
+    by_nature = "depth" in dim.lower() or units.lower() in ("pa", "hpa", "mbar", "millibar", "dbar")
+    down = str(attrs.get("positive", "down" if by_nature else "up")).lower() == "down"
+    return Axis(dim, _short(units), *(ends[::-1] if down and upright else ends))
+
+
+def proportions(axes: tuple[Axis, ...]) -> np.ndarray:
+    """The sides of the box, the longest being 1: to scale where the axes share their units."""
+    sides = np.array([abs(axis.stop - axis.start) for axis in axes])
+    kinds = [axis.units[:1] if axis.units.startswith("°") else axis.units for axis in axes]
+    if len(axes) == 1:
+        return sides / sides
+    if kinds[0] != kinds[1] or sides[:2].max() > _THINNEST * sides[:2].min():
+        sides[:2] = (1.0, 0.6) if sides[0] >= sides[1] or kinds[0] != kinds[1] else (0.6, 1.0)
+        kinds[0] = "not to scale"
+    if len(axes) == 3 and (kinds[2] != kinds[0] or not 1 / _THINNEST <= sides[2] / sides[:2].max() <= _THINNEST):
+        sides[2] = 0.45 * sides[:2].max()
+    return sides / sides.max()
+
+
+def _attrs(grid: Grid, dim: str) -> dict:
+    return grid.coords[dim].attrs if dim in grid.coords else {}
+
+
+def _short(units: str) -> str:
+    name = units.lower().replace("degrees", "degree").replace("_", "")
+    return {"degreeeast": "°E", "degreee": "°E", "degreenorth": "°N", "degreen": "°N", "degree": "°"}.get(name, units)
+
+
+def _role(grid: Grid, dim: str) -> int | None:
+    attrs = _attrs(grid, dim)
+    stated = {"°E": "x", "°N": "y"}.get(_short(str(attrs.get("units", ""))), "z" if "positive" in attrs else "")
+    for name in (str(attrs.get("axis", stated)).lower(), dim.lower()):
+        for role, names in enumerate(_NAMES):
+            if name in names:
+                return role
+    return None

@@ -1,0 +1,79 @@
+"""The data of each panel as an image, redrawn only when its description changes. Not for more than one thread."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from confevi_app.scene import flat
+from confevi_app.scene.fields import Fields
+from confevi_app.scene.lattice import Lattice
+from confevi_app.scene.marks import Line
+from confevi_app.scene.panels import Panel
+from confevi_app.scene.projection import Projection
+
+if TYPE_CHECKING:
+    from confevi_app.scene.props import Props
+
+DRAFT_RESOLUTION = 0.5
+_SMOOTHED_UP_TO = 2048
+"""Surfaces in pictures up to this size are drawn twice as large, then shrunk, to smooth their outlines."""
+
+
+class Painting(NamedTuple):
+    """`image` has premultiplied alpha."""
+
+    panel: Panel
+    projection: Projection
+    refined: bool
+    image: Image.Image
+    lines: tuple[Line, ...]
+    beyond: tuple[bool, bool]
+
+
+class Painter:
+    def __init__(self, fields: Fields, lattice: Lattice) -> None:
+        self._fields, self._lattice = fields, lattice
+        self._paintings: dict[int, Painting] = {}
+        self._props: dict[tuple[int, bool], Props] = {}
+        self._beyond: dict[tuple[int, bool], tuple[bool, bool]] = {}
+
+    def arrays(self, panel: Panel, *, draft: bool) -> list[np.ndarray]:
+        stride = self._lattice.draft_stride if draft else 1
+        return [self._lattice.arrange(self._fields.values(layer, stride), panel.window, stride) for layer in panel.layers]
+
+    def paint(self, slot: int, panel: Panel, projection: Projection, font_size: float, *, draft: bool) -> Painting:
+        """Each slot keeps its last painting, and what it needs to paint that panel from another side."""
+        old = self._paintings.get(slot)
+        if old and (old.panel, old.projection) == (panel, projection) and (old.refined or draft):
+            return old
+        if projection.flat:
+            arrays = self.arrays(panel, draft=draft)
+            image = Image.frombytes("RGBa", projection.size, flat.image(panel, arrays, projection).tobytes())
+            lines, refined = flat.lines(panel, arrays, projection, font_size), self._lattice.draft_stride == 1
+            new = Painting(panel, projection, refined or not draft, image, lines, panel.scale.beyond(arrays[0]))
+        else:
+            image = self._draw(slot, panel, projection, draft)
+            new = Painting(panel, projection, not draft, image, (), self._beyond[slot, draft])
+        self._paintings[slot] = new
+        return new
+
+    def keep(self, slots: range) -> None:
+        """Free all other slots."""
+        self._paintings = {slot: painting for slot, painting in self._paintings.items() if slot in slots}
+        for key in [key for key in self._props if key[0] not in slots]:
+            from confevi_app.scene.stage import stage
+
+            stage().strike(self._props.pop(key))
+
+    def _draw(self, slot: int, panel: Panel, projection: Projection, draft: bool) -> Image.Image:
+        from confevi_app.scene.props import Props  # VTK is slow to load, and flat fields do without it
+        from confevi_app.scene.stage import stage
+
+        window, props = stage(), self._props.setdefault((slot, draft), Props())
+        if props.panel != panel:
+            arrays = self.arrays(panel, draft=draft)
+            props.show(panel, arrays, self._lattice.sides, draft=draft)
+            self._beyond[slot, draft] = panel.scale.beyond(arrays[0])
+        smoothed = panel.mode != "volume" and max(projection.size) <= _SMOOTHED_UP_TO
+        return window.draw(props, projection, DRAFT_RESOLUTION if draft else 2 if smoothed else 1)

@@ -1,0 +1,159 @@
+"""What stands on the stage for one 3D panel: a volume, slices or surfaces. Lengths are shares times the box's sides."""
+
+import numpy as np
+import pyvista as pv
+from scipy.ndimage import map_coordinates
+from vtkmodules.vtkCommonDataModel import vtkPiecewiseFunction
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
+from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper, vtkProp, vtkTexture, vtkVolume
+from vtkmodules.vtkRenderingVolumeOpenGL2 import vtkOpenGLGPUVolumeRayCastMapper
+
+from confevi_app.scene.flat import magnified
+from confevi_app.scene.lattice import indices, resample
+from confevi_app.scene.panels import Panel
+from confevi_app.scene.voxels import DENSEST, voxels
+
+_UNIT = 0.002
+"""The length that VTK's opacities refer to."""
+_STEPS = {True: (24, 36), False: (96, 320)}
+"""The fewest and most steps along the box's longest side, in a draft and not. Between them, steps follow the cells."""
+_SLICE_TEXELS = {True: 160, False: 768}
+
+
+class Props:
+    """The props of one panel. They are reused, since VTK builds a shader for each new one."""
+
+    def __init__(self) -> None:
+        self.panel: Panel | None = None
+        self.shown: list[vtkProp] = []
+        self._volume: vtkVolume | None = None
+        self._actors: dict[tuple[str, int], vtkActor] = {}
+
+    def show(self, panel: Panel, arrays: list[np.ndarray], sides: np.ndarray, *, draft: bool) -> None:
+        bounds = np.array(panel.window) * sides[:, None]
+        if panel.mode == "volume":
+            self.shown = [self._fill(panel, arrays[0], bounds, draft)]
+        elif panel.mode == "slices":
+            cuts = [(i, at) for i, at in enumerate(panel.slices) if at is not None]
+            self.shown = [self._slice(panel, arrays[0], bounds, i, _SLICE_TEXELS[draft]) for i, _ in cuts]
+        else:
+            self.shown = self._surfaces(panel, arrays, bounds)
+        self.panel = panel
+
+    def owned(self) -> list[vtkProp]:
+        return [*self._actors.values(), *filter(None, [self._volume])]
+
+    def _fill(self, panel: Panel, values: np.ndarray, bounds: np.ndarray, draft: bool) -> vtkVolume:
+        self._volume = volume = self._volume or _new_volume()
+        lengths, counts = np.ptp(bounds, axis=1), np.array(values.shape[::-1])
+        grid = pv.ImageData(dimensions=counts + 1, spacing=lengths / counts, origin=bounds[:, 0])
+        grid.GetCellData().SetScalars(pv.convert_array(voxels(panel, values, lengths).reshape(-1, 4), "voxels"))
+        volume.GetMapper().SetInputData(grid)
+        steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
+        volume.GetMapper().SetSampleDistance(lengths.max() / steps)
+        volume.GetProperty().SetScalarOpacityUnitDistance(_UNIT * lengths.max())
+        return volume
+
+    def _slice(self, panel: Panel, values: np.ndarray, bounds: np.ndarray, normal: int, texels: int) -> vtkActor:
+        """A plane with a picture on it. Thin lines mark where the other planes cross it."""
+        across = [i for i in range(3) if i != normal]
+        depth = indices(np.array([panel.slices[normal]]), panel.window[normal], values.shape[2 - normal])
+        plane, whole = resample(values, 2 - normal, depth).squeeze(2 - normal), ((0.0, 1.0),) * 2
+        size = max(texels, plane.shape[1]), max(texels, plane.shape[0])
+        colours = panel.scale.colours(magnified(plane, whole, np.array(whole), size))
+        for i, rows in zip(across, (colours.swapaxes(0, 1), colours), strict=True):
+            if (at := panel.slices[i]) is not None:
+                row = round(float(np.clip(indices(np.array(at), panel.window[i], len(rows)), 0, len(rows) - 1)))
+                band = rows[max(row - len(rows) // 300, 0) : row + len(rows) // 300 + 1, :, :3]
+                band += (255 - band) // 2
+        uv = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+        where = np.clip((depth + 0.5) / values.shape[2 - normal], 0, 1)
+        corners = bounds[:, 0] + np.insert(uv, normal, where, axis=1) * np.ptp(bounds, axis=1)
+        quad = pv.PolyData(corners, [4, 0, 1, 2, 3])
+        quad.active_texture_coordinates = uv
+        picture = pv.ImageData(dimensions=(*size, 1))
+        picture.point_data["colours"] = colours.reshape(-1, 4)
+        actor = self._actor("slice", normal, quad)
+        if actor.GetTexture() is None:
+            actor.SetTexture(vtkTexture())
+            actor.GetTexture().RepeatOff()
+            actor.GetProperty().LightingOff()
+            actor.ForceOpaqueOn()  # fully transparent texels are still cut out
+        actor.GetTexture().SetInputData(picture)
+        return actor
+
+    def _surfaces(self, panel: Panel, arrays: list[np.ndarray], bounds: np.ndarray) -> list[vtkProp]:
+        if panel.mode == "isosurface":
+            surface = _contour(arrays[-1], panel.iso_value, bounds)
+            on_surface = _sample(np.nan_to_num(arrays[0]), surface.points, bounds)
+            surface.point_data["colours"] = panel.scale.colours(on_surface)[:, :3]
+            return [self._actor("surface", 0, surface)]
+        solid = panel.mode == "exceedance"
+        drawn = zip(arrays[::2] if solid else arrays, panel.legend, (1, 0.3) if solid else (1, 0.35, 0.2), strict=False)
+        actors: list[vtkProp] = []
+        for i, (values, (_, colour), opacity) in enumerate(drawn):
+            actor = self._actor("shell", i, _contour(values, panel.iso_value, bounds, closed=solid, inset=2 - i))
+            actor.GetMapper().ScalarVisibilityOff()
+            actor.GetProperty().SetColor(pv.Color(colour).float_rgb)
+            actor.GetProperty().SetOpacity(opacity)
+            actors.append(actor)
+        return actors
+
+    def _actor(self, kind: str, number: int, mesh: pv.PolyData) -> vtkActor:
+        if (kind, number) not in self._actors:
+            self._actors[kind, number] = actor = vtkActor()
+            actor.SetMapper(vtkPolyDataMapper())
+            look = actor.GetProperty()
+            look.SetAmbient(0.3), look.SetDiffuse(0.75), look.SetSpecular(0.2), look.SetSpecularPower(30)
+        self._actors[kind, number].GetMapper().SetInputData(mesh)
+        return self._actors[kind, number]
+
+
+def _new_volume() -> vtkVolume:
+    mapper, opacity, volume = vtkOpenGLGPUVolumeRayCastMapper(), vtkPiecewiseFunction(), vtkVolume()
+    mapper.SetScalarModeToUseCellData()
+    mapper.AutoAdjustSampleDistancesOff()
+    for level in range(0, 256, 5):
+        opacity.AddPoint(level, 1 - np.exp(-DENSEST * _UNIT * (level / 255) ** 2))
+    volume.SetMapper(mapper)
+    volume.GetProperty().IndependentComponentsOff()
+    volume.GetProperty().SetInterpolationTypeToLinear()
+    volume.GetProperty().SetScalarOpacity(opacity)
+    return volume
+
+
+def _contour(
+    values: np.ndarray, level: float, bounds: np.ndarray, *, closed: bool = False, inset: int = 0
+) -> pv.PolyData:
+    """The level surface, carried out to the walls. A closed one also has lids at the walls and around masked cells.
+
+    Nested lids would flicker, so each is set a little way in.
+    """
+    spacing = np.ptp(bounds, axis=1) / values.shape[::-1]
+    excess = np.nan_to_num(values - np.float32(level), nan=0.0, posinf=1e30, neginf=-1e30)
+    masked = np.isnan(values)
+    excess[masked] = -np.abs(excess).mean() - 1e-30
+    padded = np.pad(excess, 1, mode="edge")
+    if closed:
+        padded = -np.abs(padded) - 1e-30
+        padded[1:-1, 1:-1, 1:-1] = excess
+    grid = pv.ImageData(dimensions=padded.shape[::-1], spacing=spacing, origin=bounds[:, 0] - spacing / 2)
+    grid.GetPointData().SetScalars(pv.convert_array(padded.ravel(), "excess"))
+    edges = vtkFlyingEdges3D()
+    edges.SetInputData(grid)
+    edges.SetValue(0, 0.0)
+    edges.ComputeScalarsOff()
+    edges.Update()
+    surface = pv.wrap(edges.GetOutput())
+    if surface.n_points:
+        margin = 1e-3 * inset * np.ptp(bounds, axis=1)
+        if masked.any() and not closed:
+            touching = _sample(masked.astype(np.float32), surface.points, bounds) > 1e-3
+            surface.regular_faces = surface.regular_faces[~touching[surface.regular_faces].any(axis=1)]
+        surface.points = np.clip(surface.points, bounds[:, 0] + margin, bounds[:, 1] - margin).astype(np.float32)
+    return surface
+
+
+def _sample(values: np.ndarray, points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    at = [indices(points[:, i], bounds[i], values.shape[2 - i]) for i in (2, 1, 0)]
+    return map_coordinates(values, at, order=1, mode="nearest")

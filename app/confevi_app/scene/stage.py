@@ -1,0 +1,72 @@
+"""The one hidden window in which 3D panels are drawn, one at a time. Use it from `scene`'s drawing thread only."""
+
+import functools
+
+import numpy as np
+import pyvista as pv
+from PIL import Image
+from vtkmodules.vtkCommonCore import vtkLogger, vtkUnsignedCharArray
+from vtkmodules.vtkRenderingCore import vtkLight, vtkRenderer, vtkRenderWindow
+
+from confevi_app.scene.opengl import check_opengl
+from confevi_app.scene.projection import Projection
+from confevi_app.scene.props import Props
+
+_LIGHTS = ((-0.5, 0.7, 1.0), 0.75), ((0.9, -0.2, 0.5), 0.3)
+"""Directions as the camera sees them, and strengths."""
+
+
+class Stage:
+    def __init__(self) -> None:
+        check_opengl()
+        vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_ERROR)  # it warns of each kind of window that it passes over
+        self._renderer, self._window = vtkRenderer(), vtkRenderWindow()
+        self._renderer.SetBackgroundAlpha(0)
+        self._renderer.GetActiveCamera().ParallelProjectionOn()
+        for direction, strength in _LIGHTS:
+            light = vtkLight()
+            light.SetLightTypeToCameraLight()
+            light.SetPosition(direction)
+            light.SetIntensity(strength)
+            self._renderer.AddLight(light)
+        self._window.SetOffScreenRendering(True)
+        self._window.SetMultiSamples(0)
+        self._window.SetAlphaBitPlanes(True)
+        self._window.AddRenderer(self._renderer)
+
+    def draw(self, props: Props, projection: Projection, resolution: float) -> Image.Image:
+        """A picture of the projection's size, with premultiplied alpha, from `resolution` samples along a pixel."""
+        width, height = (max(round(length * resolution), 2) for length in projection.size)
+        for prop in self._renderer.GetViewProps():
+            prop.VisibilityOff()
+        for prop in props.shown:
+            prop.VisibilityOn()
+            self._renderer.AddViewProp(prop)
+        self._aim(projection)
+        self._window.SetSize(width, height)
+        self._window.Render()
+        pixels = vtkUnsignedCharArray()
+        self._window.GetRGBACharPixelData(0, 0, width - 1, height - 1, True, pixels)
+        image = Image.frombytes("RGBa", (width, height), pv.convert_array(pixels), "raw", "RGBa", 0, -1)
+        return image.resize(projection.size, Image.Resampling.BILINEAR if resolution < 1 else Image.Resampling.BOX)
+
+    def strike(self, props: Props) -> None:
+        """Free what these props hold on the graphics device."""
+        self._window.MakeCurrent()
+        for prop in props.owned():
+            self._renderer.RemoveViewProp(prop)
+
+    def _aim(self, projection: Projection) -> None:
+        _, up, back = projection.basis
+        focus = projection.shares(np.divide(projection.size, 2)) * projection.sides
+        camera = self._renderer.GetActiveCamera()
+        camera.SetFocalPoint(focus)
+        camera.SetPosition(focus + 3 * back)
+        camera.SetViewUp(up)
+        camera.SetClippingRange(2, 4)
+        camera.SetParallelScale(projection.size[1] / 2 / projection.scale)
+
+
+@functools.cache
+def stage() -> Stage:
+    return Stage()

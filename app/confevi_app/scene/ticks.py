@@ -1,0 +1,49 @@
+"""Round numbers for axes and colour bars."""
+
+import math
+
+import numpy as np
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def round_step(least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that is at least this."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-6))
+
+
+def ticks(low: float, high: float, count: int, *, log: bool = False) -> list[tuple[float, str]]:
+    """From two to about `count` round values between the limits, each with its text."""
+    if log and high > 10 * low:
+        values = _logarithmic(low, high, count)
+        return [(value, number(value, value, max(high, 1 / low) >= 1e4)) for value in values]
+    for steps in range(max(count - 1, 1), count + 5):
+        step = round_step((high - low) / steps)
+        values = [step * i for i in range(math.ceil(low / step - 1e-3), math.floor(high / step + 1e-3) + 1)]
+        if len(values) > 1:
+            break
+    largest = max(abs(low), abs(high))
+    return [(value, number(value, step, largest >= 1e5 or largest < 1e-3)) for value in values]
+
+
+def number(value: float, step: float, scientific: bool) -> str:
+    """`value`, with the digits that tell it from a neighbour `step` away."""
+    last = math.floor(math.log10(step) + 1e-9)
+    if value == 0:
+        return "0"
+    if not scientific:
+        return f"{value:.{max(-last, 0)}f}".replace("-", "−")
+    power = math.floor(math.log10(abs(value)) + 1e-9)
+    digits = f"{value / 10.0**power:.{max(power - last, 0)}f}".replace("-", "−")
+    return f"{digits}×10".removeprefix("1×") + str(power).translate(_SUPERSCRIPTS)
+
+
+def _logarithmic(low: float, high: float, count: int) -> list[float]:
+    powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for factors in ((1, 2, 5), (1, 3), (1,)):
+        values = np.outer(10.0**powers, factors).ravel()
+        values = values[(values >= low * 0.999) & (values <= high * 1.001)]
+        if len(values) <= max(count, 3):
+            break
+    return values[:: math.ceil(len(values) / max(count, 3))].tolist()
