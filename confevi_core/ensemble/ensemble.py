@@ -42,6 +42,7 @@ class Ensemble:
         parameters: The designs of the usable runs, indexed by run id.
         problems: The `reason` for leaving out each other run, indexed by run id.
         groups: A label for each run. Runs that share one stay on one side of any split.
+        train_only: True for each run that was chosen adaptively, and so must never calibrate.
         notes: Sentences on how the runs were found and joined.
     """
 
@@ -83,6 +84,7 @@ class Ensemble:
         self.space: ParameterSpace = _space(self.parameters, *declarations)
         declared = None if joined.groups is None else joined.groups.loc[list(summaries)].to_numpy()
         self.groups: np.ndarray = group_runs(self.space, self.designs, declared)
+        self.train_only: np.ndarray = joined.train_only.loc[list(summaries)].to_numpy(bool)
         self._load, self._log = runs.load, log
         self._positions = joined.positions.loc[list(summaries)].to_numpy()
         self._summaries = list(summaries.values())
@@ -155,6 +157,7 @@ class Ensemble:
         chosen = np.arange(len(self))[positions]
         subset = self._copy()
         subset.parameters, subset.groups = self.parameters.iloc[chosen], self.groups[chosen]
+        subset.train_only = self.train_only[chosen]
         subset._positions, subset._summaries = self._positions[chosen], [self._summaries[i] for i in chosen]
         return subset
 

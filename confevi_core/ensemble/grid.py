@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from confevi_core.ensemble.faults import SourceError
 from confevi_core.ensemble.limits import check_shape
+from confevi_core.ensemble.vocabulary import direction
 from confevi_core.errors import ConfeviError
 
 AREA = "cell_area"
@@ -70,6 +72,22 @@ class Grid:
     @property
     def structured(self) -> bool:
         return not self.point_coords
+
+    @property
+    def points(self) -> np.ndarray:
+        """The positions of a mesh's points, float64 (n, 2) or (n, 3), in the order of `point_coords`."""
+        return np.column_stack([self.coords[name].values for name in self.point_coords]).astype(float)
+
+    @property
+    def xyz(self) -> tuple[str | None, str | None, str | None]:
+        """The dimensions that run along x, y and z: by their names and attributes, or else with the last as x."""
+        placed: dict[str, str] = {}
+        for dim in self.dims:
+            if letter := direction(dim, self.coords[dim].attrs if dim in self.coords else {}):
+                placed.setdefault(letter, dim)
+        others = (dim for dim in self.dims[::-1] if dim not in placed.values())
+        x, y, z = (placed.get(letter) or next(others, None) for letter in "xyz")
+        return x, y, z
 
     def axis(self, dim: str) -> np.ndarray:
         """Positions along a dimension, as float64: longitudes are unwrapped, and a bare axis counts from 0."""
@@ -159,7 +177,7 @@ class Grid:
     def _point_areas(self) -> np.ndarray:
         if AREA in self.coords:
             return self.coords[AREA].values.astype(float)
-        points = np.column_stack([self.coords[name].values for name in self.point_coords]).astype(float)
+        points = self.points
         if self.cells is None:
             return np.ones(len(points))
         corners = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))[self.cells]
@@ -177,7 +195,7 @@ class Grid:
             cell = np.abs(np.gradient(self.axis(name))) if mine.size > 1 else np.abs(mine)
         wrong = np.flatnonzero(shift > np.maximum(ROUNDING * cell, np.finfo(np.float32).eps * np.abs(mine)))
         if wrong.size:
-            raise ConfeviError(
+            raise SourceError(
                 f"The grid is shifted: {name}[{wrong[0]}] is {theirs[wrong[0]]:.8g}, but it must be "
                 f"{mine[wrong[0]]:.8g}. Put all runs on one grid."
             )

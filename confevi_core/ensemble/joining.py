@@ -17,6 +17,7 @@ class Joined:
     designs: pd.DataFrame
     positions: pd.Series
     groups: pd.Series | None
+    train_only: pd.Series
     id_column: str | None
     problems: dict[Hashable, str]
     notes: list[str]
@@ -26,4 +27,6 @@ def join(runs: Runs, table: pd.DataFrame | None, *, groups: Groups | None, **opt
     table = runs.stated if table is None else table
     ids = runs.ids.rename("run")
     labels = None if groups is None else pd.Series(np.asarray(groups), ids)
-    return Joined(table.astype(float).set_axis(ids), pd.Series(range(len(ids)), ids), labels, None, {}, [])
+    return Joined(
+        table.astype(float).set_axis(ids), pd.Series(range(len(ids)), ids), labels, pd.Series(False, ids), None, {}, []
+    )
