@@ -7,11 +7,6 @@ import numpy as np
 from confevi_app.scene.ticks import ticks
 from confevi_core.ensemble.grid import Grid
 
-_NAMES = (
-    {"x", "i", "nx", "lon", "longitude"},
-    {"y", "j", "ny", "lat", "latitude"},
-    {"z", "k", "nz", "lev", "level", "depth", "height", "altitude", "plev", "pressure"},
-)
 _THINNEST = 8
 """Sides more unequal than this are not drawn to scale."""
 
@@ -43,13 +38,8 @@ class Axis:
 
 
 def drawn_dims(grid: Grid) -> list[str]:
-    """The dimensions longer than one cell, as x, y, z. Where names say nothing, the last dimension is x."""
-    dims = [dim for dim, size in zip(grid.dims, grid.shape, strict=True) if size > 1][::-1] or [grid.dims[-1]]
-    named = sorted((dim for dim in dims if _role(grid, dim) is not None), key=lambda dim: _role(grid, dim) or 0)
-    order = [dim for dim in dims if dim not in named]
-    for dim in named:
-        order.insert(_role(grid, dim) or 0, dim)
-    return order
+    """The dimensions that are longer than one cell, as x, y, z."""
+    return [dim for dim in grid.xyz if dim and grid.shape[grid.dims.index(dim)] > 1] or [grid.dims[-1]]
 
 
 def centres(grid: Grid, dim: str) -> np.ndarray:
@@ -90,13 +80,3 @@ def _attrs(grid: Grid, dim: str) -> dict:
 def _short(units: str) -> str:
     name = units.lower().replace("degrees", "degree").replace("_", "")
     return {"degreeeast": "°E", "degreee": "°E", "degreenorth": "°N", "degreen": "°N", "degree": "°"}.get(name, units)
-
-
-def _role(grid: Grid, dim: str) -> int | None:
-    attrs = _attrs(grid, dim)
-    stated = {"°E": "x", "°N": "y"}.get(_short(str(attrs.get("units", ""))), "z" if "positive" in attrs else "")
-    for name in (str(attrs.get("axis", stated)).lower(), dim.lower()):
-        for role, names in enumerate(_NAMES):
-            if name in names:
-                return role
-    return None

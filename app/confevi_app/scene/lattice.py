@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from confevi_app.scene.axes import axis_of, centres, drawn_dims, proportions
+from confevi_app.scene.axes import Axis, axis_of, centres, drawn_dims, proportions
 from confevi_core.ensemble.grid import ROUNDING, Grid
+from confevi_core.ensemble.resampling import resampler
 
 Window = tuple[tuple[float, float], ...]
 
@@ -20,7 +21,8 @@ _DRAFT_CELLS = 1.3 * 64**3
 
 class Lattice:
     def __init__(self, grid: Grid) -> None:
-        self._grid = grid
+        self._mesh = None if grid.structured else resampler(grid)
+        self._grid = grid = self._mesh.grid if self._mesh else grid
         dims = drawn_dims(grid)
         self.ndim = len(dims)
         self.axes = tuple(axis_of(grid, dim, upright=0 < i == self.ndim - 1) for i, dim in enumerate(dims))
@@ -34,7 +36,7 @@ class Lattice:
     def draft_stride(self) -> int:
         """The smallest stride that leaves few enough cells to follow a slider."""
         stride = 1
-        while math.prod(-(-size // stride) for size in self._grid.shape) > _DRAFT_CELLS:
+        while not self._mesh and math.prod(-(-size // stride) for size in self._grid.shape) > _DRAFT_CELLS:
             stride += 1
         return stride
 
@@ -45,6 +47,7 @@ class Lattice:
 
     def arrange(self, values: np.ndarray, window: Window, stride: int = 1) -> np.ndarray:
         """Values on the grid, at a stride, as a drawn array."""
+        values = self._mesh(values) if self._mesh else values
         unused = [i for i in range(values.ndim) if i not in self._sources]
         values = values.transpose(*unused, *self._sources[::-1])[(0,) * len(unused)]
         for i, span in enumerate(window):
@@ -58,14 +61,16 @@ class Lattice:
                 values = resample(values.take(order, along), along, np.interp(wanted, shares[order], range(len(order))))
         return np.ascontiguousarray(values, dtype=np.float32)
 
-    def index_at(self, shares: np.ndarray) -> tuple[int, ...]:
-        """The grid's cell nearest to a position."""
+    def index_at(self, shares: np.ndarray) -> tuple[int, ...] | None:
+        """The grid's cell nearest to a position, or None off a mesh."""
         index = [0] * len(self._grid.shape)
         for source, known, share in zip(self._sources, self._centres, shares, strict=False):
             index[source] = int(np.abs(known - share).argmin())
-        return tuple(index)
+        return self._mesh.source_index(tuple(index)) if self._mesh else tuple(index)
 
     def position_of(self, index: tuple[int, ...]) -> tuple[float, ...]:
+        if self._mesh:
+            return tuple(_share_on_mesh(axis, self._mesh.mesh, index) for axis in self.axes)
         return tuple(float(known[index[source]]) for source, known in zip(self._sources, self._centres, strict=True))
 
     def _count(self, shares: np.ndarray) -> int:
@@ -88,6 +93,13 @@ def resample(values: np.ndarray, along: int, at: np.ndarray) -> np.ndarray:
 def indices(shares: np.ndarray, span: tuple[float, float], count: int) -> np.ndarray:
     """The fractional indices of positions, along an axis whose `count` cells fill `span`."""
     return (shares - span[0]) / (span[1] - span[0]) * count - 0.5
+
+
+def _share_on_mesh(axis: Axis, mesh: Grid, index: tuple[int, ...]) -> float:
+    at = dict(zip(mesh.dims, index, strict=True))
+    value = mesh.axis(axis.name)[at[axis.name]] if axis.name in at else float(mesh.coords[axis.name][at[str(mesh.point_dim)]])
+    turns = (0, 360, -360) if axis.name.lower().startswith("lon") else (0,)
+    return float(np.clip(min(axis.share(np.add(value, turns)), key=lambda share: abs(share - 0.5)), 0, 1))
 
 
 def _is_even(shares: np.ndarray) -> bool:

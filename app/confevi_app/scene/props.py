@@ -51,7 +51,8 @@ class Props:
         volume.GetMapper().SetInputData(grid)
         steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
         volume.GetMapper().SetSampleDistance(lengths.max() / steps)
-        volume.GetProperty().SetScalarOpacityUnitDistance(_UNIT * lengths.max())
+        for component in range(4):
+            volume.GetProperty().SetScalarOpacityUnitDistance(component, _UNIT * lengths.max())
         return volume
 
     def _slice(self, panel: Panel, values: np.ndarray, bounds: np.ndarray, normal: int, texels: int) -> vtkActor:
@@ -104,7 +105,7 @@ class Props:
             self._actors[kind, number] = actor = vtkActor()
             actor.SetMapper(vtkPolyDataMapper())
             look = actor.GetProperty()
-            look.SetAmbient(0.3), look.SetDiffuse(0.75), look.SetSpecular(0.2), look.SetSpecularPower(30)
+            look.SetAmbient(0.42), look.SetDiffuse(0.7), look.SetSpecular(0.2), look.SetSpecularPower(30)
         self._actors[kind, number].GetMapper().SetInputData(mesh)
         return self._actors[kind, number]
 
