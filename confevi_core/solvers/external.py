@@ -13,11 +13,12 @@ import numpy as np
 import xarray as xr
 
 from confevi_core.ensemble.opening import read_field
+from confevi_core.ensemble.readers.access import FIELD_FILES
 from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 from confevi_core.solvers.process import run_program
-from confevi_core.solvers.protocol import FIELD_FILES, RunFailed
+from confevi_core.solvers.protocol import RunFailed
 from confevi_core.solvers.template import fill, spell
 
 HERE = "here"

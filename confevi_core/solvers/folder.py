@@ -13,11 +13,12 @@ import pandas as pd
 import xarray as xr
 from filelock import FileLock
 
+from confevi_core.ensemble.readers.access import FIELD_FILES
 from confevi_core.ensemble.tables import write_table
 from confevi_core.errors import ConfeviError
 from confevi_core.files import replacing
 from confevi_core.solvers.planning import FAILURE, RUN, TRAIN_ONLY, merge
-from confevi_core.solvers.protocol import FIELD_FILES, Solver
+from confevi_core.solvers.protocol import Solver
 
 _MARKER, _RECIPE, _TABLE, _PREFIX = "solver.json", "recipe.toml", "design.csv", "run_"
 

@@ -127,6 +127,10 @@ def _check_placeholders(solver: ExternalSolver) -> None:
         raise ConfeviError(f"The program is {solver.command[0]!r}. Give each argument as its own item of `command`.")
     used = placeholders("\n".join([*solver.command, *solver.inputs.values(), *solver.environment.values()]))
     if unknown := used - parameters - {HERE}:
-        raise ConfeviError(f"The placeholder {listing(sorted(unknown))} has no entry under [ranges]. Add or correct it.")
+        raise ConfeviError(
+            f"The placeholder {listing(sorted(unknown))} has no entry under [ranges]. Add or correct it."
+        )
     if unused := sorted(parameters - used):
-        raise ConfeviError(f"Nothing passes {listing(unused)} on. Put {{{{{unused[0]}}}}} in a template or the command.")
+        raise ConfeviError(
+            f"Nothing passes {listing(unused)} on. Put {{{{{unused[0]}}}}} in a template or the command."
+        )

@@ -30,7 +30,13 @@ os.killpg(0, signal.SIGKILL)
 
 
 def run_program(
-    command: Sequence[str], folder: Path, log: Path, *, environment: Mapping[str, str], seconds: float, cancel: Event | None
+    command: Sequence[str],
+    folder: Path,
+    log: Path,
+    *,
+    environment: Mapping[str, str],
+    seconds: float,
+    cancel: Event | None,
 ) -> None:
     """Run `command` in `folder`, without a shell, with all that it prints going to `log`."""
     deadline = time.monotonic() + seconds

@@ -1,7 +1,7 @@
 """What the rest of the product needs from a simulator: parameters in, a field out."""
 
 from collections.abc import Callable, Mapping
-from threading import Event, Lock
+from threading import Event
 from typing import Protocol
 
 import numpy as np
@@ -12,9 +12,6 @@ from confevi_core.errors import ConfeviError
 
 Residual = Callable[[Mapping[str, float], np.ndarray], float]
 """How badly a field, in the solver's own shape and units, breaks the discrete equations at these parameters."""
-
-FIELD_FILES = Lock()
-"""Held while a field is read or written: runs go in threads, and the NetCDF library is not thread-safe."""
 
 
 class RunFailed(ConfeviError):

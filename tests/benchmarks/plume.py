@@ -1,6 +1,6 @@
 """Check every gated answer against the full solver, on the plume experiment of PINNeAPPle's guide.
 
-    python tests/benchmarks/plume.py [--quick]
+    python tests/benchmarks/plume.py [--smoke]
 
 Prints our figures beside the guide's, and exits with status 1 if a requirement is missed.
 """
@@ -34,7 +34,7 @@ class Sizes:
     timed: int = 60
 
 
-QUICK = Sizes(seeds=(0,), train=30, calibration=20, test=6, timed=3)
+SMOKE = Sizes(seeds=(0,), train=30, calibration=20, test=6, timed=3)
 
 BY_GROUP = {  # a statistic of one group's answers, and the guide's figure for each group
     "median error": (lambda a: a.error.median(), (0.0084, 0.0061, 0.049)),
@@ -192,8 +192,8 @@ def requirements(answers, timings):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="a smoke run, too small for its figures to count")
-    sizes = QUICK if parser.parse_args(arguments).quick else Sizes()
+    parser.add_argument("--smoke", action="store_true", help="a smoke run, too small for its figures to count")
+    sizes = SMOKE if parser.parse_args(arguments).smoke else Sizes()
     results = [experiment(seed, sizes) for seed in sizes.seeds]
     answers = pd.concat([answers for answers, _ in results], ignore_index=True)
     timings = pd.DataFrame([timings for _, timings in results]).median()
@@ -207,7 +207,7 @@ def main(arguments=None):
     show(["Time a query", "ours", "guide, on its own machine"], speed_rows(timings))
     verdicts = list(requirements(answers, timings))
     show(["Requirement", "ours", "guide", "must", "aim", ""], verdicts)
-    return int(sizes != QUICK and any(row[-1] == "MISSED" for row in verdicts))
+    return int(sizes != SMOKE and any(row[-1] == "MISSED" for row in verdicts))
 
 
 if __name__ == "__main__":

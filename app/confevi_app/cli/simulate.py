@@ -37,7 +37,9 @@ def simulate(
         typer.echo(f"Stopped. The finished runs are in {output}; repeat the command to resume.", err=True)
         raise typer.Exit(130) from None
 
-    typer.echo(f"{output}: {len(outcome.solved)} solved, {len(outcome.reused)} already there, {len(outcome.failed)} failed.")
+    typer.echo(
+        f"{output}: {len(outcome.solved)} solved, {len(outcome.reused)} already there, {len(outcome.failed)} failed."
+    )
     for run, reason in list(outcome.failed.items())[:_FAILURES_SHOWN]:
         typer.echo(f"Run {run}: {reason}", err=True)
     if not outcome.solved and not outcome.reused:
