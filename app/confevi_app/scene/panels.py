@@ -49,6 +49,10 @@ class Panel:
     iso_value: float = 0.0
 
     @property
+    def scale_name(self) -> str:
+        return SCALE_OF[self.field] if self.layers[0].minus is None else "difference"
+
+    @property
     def bar(self) -> Bar | None:
         """The colour bar to show. A panel with a legend, or a curve, has none."""
         return None if self.legend or len(self.window) == 1 else self.scale

@@ -29,11 +29,11 @@ def _prominence(
 ) -> np.ndarray:
     """For each step of a ray from the viewer, a weight that is largest, or first nonzero, at what is seen."""
     if panel.mode == "volume":
-        from confevi_app.scene.voxels import DENSEST, voxels
+        from confevi_app.scene.voxels import density, voxels
 
         lengths = np.ptp(panel.window, axis=1) * projection.sides
-        density = DENSEST * (voxels(panel, arrays[0], lengths)[cells][:, 3] / 255) ** 2
-        return density * np.exp(-np.cumsum(density) * 1.8 / _STEPS / lengths.max()) + 1e-9
+        met = density(voxels(panel, arrays[0], lengths)[cells])
+        return met * np.exp(-np.cumsum(met) * 1.8 / _STEPS / lengths.max()) + 1e-9
     if panel.mode == "slices":
         planes = [(i, np.clip(at, *panel.window[i])) for i, at in enumerate(panel.slices) if at is not None]
         step = 1.8 / _STEPS * np.abs(projection.basis[2]) / projection.sides

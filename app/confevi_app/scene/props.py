@@ -3,20 +3,14 @@
 import numpy as np
 import pyvista as pv
 from scipy.ndimage import map_coordinates
-from vtkmodules.vtkCommonDataModel import vtkPiecewiseFunction
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper, vtkProp, vtkTexture, vtkVolume
-from vtkmodules.vtkRenderingVolumeOpenGL2 import vtkOpenGLGPUVolumeRayCastMapper
 
 from confevi_app.scene.flat import magnified
 from confevi_app.scene.lattice import indices, resample
 from confevi_app.scene.panels import Panel
-from confevi_app.scene.voxels import DENSEST, voxels
+from confevi_app.scene.volume import fill, new_volume
 
-_UNIT = 0.002
-"""The length that VTK's opacities refer to."""
-_STEPS = {True: (24, 36), False: (96, 320)}
-"""The fewest and most steps along the box's longest side, in a draft and not. Between them, steps follow the cells."""
 _SLICE_TEXELS = {True: 160, False: 768}
 
 
@@ -32,7 +26,9 @@ class Props:
     def show(self, panel: Panel, arrays: list[np.ndarray], sides: np.ndarray, *, draft: bool) -> None:
         bounds = np.array(panel.window) * sides[:, None]
         if panel.mode == "volume":
-            self.shown = [self._fill(panel, arrays[0], bounds, draft)]
+            self._volume = self._volume or new_volume()
+            fill(self._volume, panel, arrays[0], bounds, draft=draft)
+            self.shown = [self._volume]
         elif panel.mode == "slices":
             cuts = [(i, at) for i, at in enumerate(panel.slices) if at is not None]
             self.shown = [self._slice(panel, arrays[0], bounds, i, _SLICE_TEXELS[draft]) for i, _ in cuts]
@@ -42,18 +38,6 @@ class Props:
 
     def owned(self) -> list[vtkProp]:
         return [*self._actors.values(), *filter(None, [self._volume])]
-
-    def _fill(self, panel: Panel, values: np.ndarray, bounds: np.ndarray, draft: bool) -> vtkVolume:
-        self._volume = volume = self._volume or _new_volume()
-        lengths, counts = np.ptp(bounds, axis=1), np.array(values.shape[::-1])
-        grid = pv.ImageData(dimensions=counts + 1, spacing=lengths / counts, origin=bounds[:, 0])
-        grid.GetCellData().SetScalars(pv.convert_array(voxels(panel, values, lengths).reshape(-1, 4), "voxels"))
-        volume.GetMapper().SetInputData(grid)
-        steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
-        volume.GetMapper().SetSampleDistance(lengths.max() / steps)
-        for component in range(4):
-            volume.GetProperty().SetScalarOpacityUnitDistance(component, _UNIT * lengths.max())
-        return volume
 
     def _slice(self, panel: Panel, values: np.ndarray, bounds: np.ndarray, normal: int, texels: int) -> vtkActor:
         """A plane with a picture on it. Thin lines mark where the other planes cross it."""
@@ -108,19 +92,6 @@ class Props:
             look.SetAmbient(0.42), look.SetDiffuse(0.7), look.SetSpecular(0.2), look.SetSpecularPower(30)
         self._actors[kind, number].GetMapper().SetInputData(mesh)
         return self._actors[kind, number]
-
-
-def _new_volume() -> vtkVolume:
-    mapper, opacity, volume = vtkOpenGLGPUVolumeRayCastMapper(), vtkPiecewiseFunction(), vtkVolume()
-    mapper.SetScalarModeToUseCellData()
-    mapper.AutoAdjustSampleDistancesOff()
-    for level in range(0, 256, 5):
-        opacity.AddPoint(level, 1 - np.exp(-DENSEST * _UNIT * (level / 255) ** 2))
-    volume.SetMapper(mapper)
-    volume.GetProperty().IndependentComponentsOff()
-    volume.GetProperty().SetInterpolationTypeToLinear()
-    volume.GetProperty().SetScalarOpacity(opacity)
-    return volume
 
 
 def _contour(

@@ -22,9 +22,9 @@ _COLORMAPS = {
     "light": {"value": "plasma", "aleatoric": "YlGnBu", "epistemic": "RdPu", "width": "YlOrRd", "signed": "RdBu_r"},
     "dark": {"value": "plasma", "aleatoric": "viridis", "epistemic": "magma", "width": "inferno", "signed": "berlin"},
 }
-_RISING = (0.0, 0.0), (0.15, 0.02), (0.5, 0.35), (1.0, 1.0)
+_RISING = (0.0, 0.0), (0.15, 0.0), (0.5, 0.2), (1.0, 1.0)
 _VALLEY = (0.0, 1.0), (0.25, 0.35), (0.45, 0.0), (0.55, 0.0), (0.75, 0.35), (1.0, 1.0)
-_VALUES = (0.0, 0.3), (0.5, 0.55), (1.0, 1.0)
+_VALUES = (0.0, 0.25), (0.5, 0.4), (1.0, 1.0)
 
 
 class Survey:
@@ -42,7 +42,7 @@ class Survey:
             given.colormap or _COLORMAPS[view.theme]["signed" if name in SIGNED else name],
             given.limits or self._automatic(name, of, log),
             log,
-            given.opacity or (_VALLEY if name in SIGNED else _VALUES if name == "value" else _RISING),
+            given.opacity or automatic_opacity(name),
         )
 
     def iso_value(self) -> float:
@@ -117,6 +117,10 @@ class Survey:
                 cells = np.random.default_rng(0).choice(cells, min(cells.size, _SAMPLES), replace=False)
             rows.append({name: values.ravel()[cells] if cells.size else [0.0] for name, values in answer.items()})
         return {name: np.nan_to_num(np.array([row[name] for row in rows])).astype(float) for name in rows[0]}
+
+
+def automatic_opacity(name: str) -> tuple[tuple[float, float], ...]:
+    return _VALLEY if name in SIGNED else _VALUES if name == "value" else _RISING
 
 
 def _rounded(low: float, high: float) -> tuple[float, float]:

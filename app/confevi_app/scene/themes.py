@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 
 class Theme(NamedTuple):
-    """Background, titles, tick labels and the box; then the colours that stand for the ends of an interval."""
+    """Background, titles, tick labels and the box; the colours of an envelope and of exceedance; and how strongly
+    faint parts of a volume are drawn.
+    """
 
     paper: str
     ink: str
@@ -16,13 +18,20 @@ class Theme(NamedTuple):
     surely: str
     possibly: str
     surely_not: str
+    exposure: float
 
 
 THEMES = {
     "light": Theme(
-        "#ffffff", "#1c2330", "#5d6675", "#b4bcc9", "#2563c9", "#8f7fd6", "#f0913a", "#c2352b", "#f5b942", "#e6ebf2"
+        *("#ffffff", "#1c2330", "#5d6675", "#b4bcc9"),
+        *("#2f7de1", "#b9aef0", "#ffa040"),
+        *("#d8392b", "#ffc34d", "#e6ebf2"),
+        exposure=1.0,
     ),
     "dark": Theme(
-        "#14171c", "#e4e8ef", "#98a2b3", "#4a5463", "#4f9bff", "#b9a9f5", "#ffa552", "#f0533f", "#f5c452", "#273040"
+        *("#14171c", "#e4e8ef", "#98a2b3", "#4a5463"),
+        *("#4f9bff", "#cfc5fa", "#ffa552"),
+        *("#f0533f", "#f5c452", "#273040"),
+        exposure=1.9,
     ),
 }

@@ -1,64 +1,76 @@
-"""The colour and opacity of each voxel of a volume.
+"""What each voxel of a volume holds: its place on the colour bar, two densities, and how it is lit.
 
-Light is worked in here, once, so that a ray costs one lookup a step and a draft looks like the refined frame.
+A volume is a haze with glassy shells in it. The shells lie at evenly spaced values. A field's haze gathers on its
+fronts, whatever the level of its background; that of an uncertainty or a difference gathers where it is large.
 """
+
+import functools
 
 import numba
 import numpy as np
 
 from confevi_app.scene.panels import Panel
-from confevi_app.scene.scales import colour_table
-from confevi_app.view import SCALE_OF
+from confevi_app.scene.survey import automatic_opacity
 
-DENSEST = 60.0
+DENSEST = 80.0
 """The optical depth of the box's longest side, were it filled with the most opaque voxels."""
 
-_SAMPLES = 8191
 _LIGHT = np.array([-0.62, -0.35, 0.7], np.float32)
-_SHADE = 0.4
-_EDGE_QUANTILE = 0.9
-_FLAT_WEIGHT = 0.01
-_HAZE = 1.2
-"""The most optical depth that a ray meets on average. It is what keeps a volume from becoming a solid block."""
+_DEPTH = 1.7
+"""The optical depth of a typical ray that meets anything. Holding it keeps a volume from becoming a solid block."""
+_RAYS, _STEPS = 256, 32
+_LEVELS = np.linspace(0, 1, 256)
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def voxels(panel: Panel, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """[z, y, x, RGBA] as uint8, for a box with these `sides`. Density is `DENSEST` × (A / 255)².
-
-    A field is see-through where it is flat, which shows its fronts whatever the level of its background.
-    An uncertainty or a difference is see-through where it is small.
-    """
+    """[z, y, x, 4] uint8 for a box with these sides: position, haze, shell, light. Density is `DENSEST` × (n / 255)²."""
     position = panel.scale.position(values)
     cells = (np.array(values.shape[::-1]) / sides).astype(np.float32)
     steepness, light = _slopes(position, cells / cells.max(), _LIGHT)
-    opacity = np.interp(np.linspace(0, 1, 256), *zip(*panel.opacity, strict=True)).astype(np.float32)
+    ridges = _ridges(steepness)
+    rays = _rays(values.shape)
+    sampled = [array.ravel()[rays] for array in (position, steepness, ridges)]
+    slopes = sampled[1].astype(float)
+    edge = np.float32(max((np.sum(slopes**1.5) / max(slopes.sum(), 1e-30)) ** 2, 1e-5))
+    fronts, shells = np.float32(panel.scale_name == "value"), np.float32(panel.scale_name != "misses")
 
-    chosen = np.random.default_rng(0).integers(values.size, size=_SAMPLES)
-    chosen = chosen[~np.isnan(position.ravel()[chosen])]
-    slopes, levels = steepness.ravel()[chosen], (position.ravel()[chosen].clip(0, 1) * 255).astype(int)
-    by_edges = SCALE_OF[panel.field] == "value" and panel.layers[0].minus is None and slopes.any()
-    edge = max(float(np.quantile(slopes, _EDGE_QUANTILE)), float(slopes.mean())) if by_edges else 1.0
-    flat = _FLAT_WEIGHT if by_edges else 1.0
-    depth = DENSEST * float(np.sum(opacity[levels] * _weight(slopes, edge, flat))) / _SAMPLES
-    opacity *= min(1.0, _HAZE / max(depth, 1e-9))
-    colours = np.empty((*values.shape, 4), np.uint8)
-    table = colour_table(panel.scale.colormap)
-    _paint(position.ravel(), steepness.ravel(), light.ravel(), table, opacity, edge, flat, colours.reshape(-1, 4))
-    return colours
+    def pack(arrays: list[np.ndarray], curve: tuple[tuple[float, float], ...], gain: float) -> np.ndarray:
+        opacity = (gain * np.interp(_LEVELS, *zip(*curve, strict=True))).astype(np.float32)
+        return _pack(*(array.ravel() for array in arrays), opacity, edge, fronts, shells).view(np.uint8).reshape(-1, 4)
 
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _weight(steepness, edge, flat):  # type: ignore[no-untyped-def]
-    ratio = (steepness / edge) ** 2
-    return flat + (1 - flat) * ratio / (ratio + 4)
+    trial = pack([*sampled, sampled[1]], automatic_opacity(panel.scale_name), 0.5)
+    depths = 2 * density(trial).reshape(_RAYS, _STEPS).mean(axis=1)
+    wanted = _DEPTH * depths.sum() / np.sum(depths**2) if depths.any() else 1.0
+    gain = wanted if fronts else min(wanted, wanted**0.7)
+    if np.isnan(position.min()):
+        _unmask(position, steepness)
+    return pack([position, steepness, ridges, light], panel.opacity, gain).reshape(*values.shape, 4)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+def density(voxels: np.ndarray) -> np.ndarray:
+    """Haze and shells together, averaged over the gaps between shells."""
+    return DENSEST * np.square(voxels[..., 1:3] / 255).sum(axis=-1)
+
+
+@functools.lru_cache(4)
+def _rays(shape: tuple[int, ...]) -> np.ndarray:
+    """Flat indices along fixed slanting rays, which wrap round the box."""
+    random = np.random.default_rng(0)
+    directions = random.normal(size=(_RAYS, 1, 3))
+    steps = directions / np.linalg.norm(directions, axis=2, keepdims=True) * np.linspace(0, 1, _STEPS)[:, None]
+    cells = ((random.random((_RAYS, 1, 3)) + steps) % 1 * shape).astype(int).reshape(-1, 3)
+    return np.ravel_multi_index(tuple(cells.T), shape, mode="clip")
+
+
+@_compiled
 def _slopes(field: np.ndarray, cells: np.ndarray, light: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The size of the gradient, and how squarely the level surface faces the light. A mask is no slope."""
     nz, ny, nx = field.shape
-    steepness, lit = np.empty_like(field), np.empty_like(field)
-    zero, row = np.float32(0), np.empty(nx + 2, np.float32)
+    steepness, lit, row = np.empty_like(field), np.empty_like(field), np.empty(nx + 2, np.float32)
+    zero, tiny, huge = np.float32(0), np.float32(1e-4), np.float32(1e6)
+    (sx, sy, sz), (lx, ly, lz) = cells, light
     for z in range(nz):
         for y in range(ny):
             row[0], row[-1] = field[z, y, 0], field[z, y, -1]
@@ -66,32 +78,71 @@ def _slopes(field: np.ndarray, cells: np.ndarray, light: np.ndarray) -> tuple[np
                 row[x + 1] = field[z, y, x]
             front, back = field[z, max(y - 1, 0)], field[z, min(y + 1, ny - 1)]
             below, above = field[max(z - 1, 0), y], field[min(z + 1, nz - 1), y]
+            sizes, facing = steepness[z, y], lit[z, y]
             for x in range(nx):
-                dx = (row[x + 2] - row[x]) * cells[0]
-                dy = (back[x] - front[x]) * cells[1]
-                dz = (above[x] - below[x]) * cells[2]
-                dx, dy, dz = dx if abs(dx) < 1e6 else zero, dy if abs(dy) < 1e6 else zero, dz if abs(dz) < 1e6 else zero
+                dx, dy, dz = (row[x + 2] - row[x]) * sx, (back[x] - front[x]) * sy, (above[x] - below[x]) * sz
+                dx, dy, dz = dx if abs(dx) < huge else zero, dy if abs(dy) < huge else zero, dz if abs(dz) < huge else zero
                 size = np.sqrt(dx * dx + dy * dy + dz * dz)
-                facing = abs(dx * light[0] + dy * light[1] + dz * light[2])
-                steepness[z, y, x], lit[z, y, x] = size, (facing + np.float32(1e-4)) / (size + np.float32(1e-4))
+                sizes[x], facing[x] = size, (abs(dx * lx + dy * ly + dz * lz) + tiny) / (size + tiny)
     return steepness, lit
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _paint(
+@_compiled
+def _ridges(steepness: np.ndarray) -> np.ndarray:
+    """How much steeper each voxel is than those two cells away, which picks out the middle of a front."""
+    nz, ny, nx = steepness.shape
+    ridges, row = np.empty_like(steepness), np.empty(nx + 4, np.float32)
+    for z in range(nz):
+        for y in range(ny):
+            row[0] = row[1] = steepness[z, y, 0]
+            row[-1] = row[-2] = steepness[z, y, -1]
+            for x in range(nx):
+                row[x + 2] = steepness[z, y, x]
+            front, back = steepness[z, max(y - 2, 0)], steepness[z, min(y + 2, ny - 1)]
+            below, above, out = steepness[max(z - 2, 0), y], steepness[min(z + 2, nz - 1), y], ridges[z, y]
+            for x in range(nx):
+                around = row[x] + row[x + 4] + front[x] + back[x] + below[x] + above[x]
+                out[x] = max(row[x + 2] - around * np.float32(1 / 6), np.float32(0))
+    return ridges
+
+
+@_compiled
+def _pack(
     position: np.ndarray,
     steepness: np.ndarray,
+    ridges: np.ndarray,
     light: np.ndarray,
-    table: np.ndarray,
     opacity: np.ndarray,
-    edge: float,
-    flat: float,
-    colours: np.ndarray,
-) -> None:
+    edge: np.float32,
+    fronts: np.float32,
+    shells: np.float32,
+) -> np.ndarray:
+    packed, f = np.empty(position.size, np.uint32), np.float32
     for i in range(position.size):
-        masked = np.isnan(position[i])
-        level = 0 if masked else int(min(max(position[i], 0), 1) * 255)
-        brightness = 1 - _SHADE * (1 - min(light[i], 1))
-        for channel in range(3):
-            colours[i, channel] = table[level, channel] * brightness
-        colours[i, 3] = 0 if masked else 255 * np.sqrt(opacity[level] * _weight(steepness[i], edge, flat)) + 0.5
+        packed[i] = np.uint32(min(position[i], f(1)) * f(255) + f(0.5)) if position[i] > 0 else 0
+    for i in range(position.size):
+        known = (position[i] == position[i]) & (steepness[i] >= 0)
+        strength = opacity[packed[i]] if known else f(0)
+        steep = abs(steepness[i]) / (abs(steepness[i]) + f(1.5) * edge)
+        ridge = ridges[i] / (ridges[i] + f(0.5) * edge)
+        haze = strength * (fronts * (f(0.9) * ridge * np.sqrt(ridge) + f(0.002)) + (f(1) - fronts) * f(0.35))
+        shell = strength * shells * steep * np.sqrt(steep)
+        g, b = np.sqrt(min(haze, f(1))) * f(255) + f(0.5), np.sqrt(min(shell, f(1))) * f(255) + f(0.5)
+        packed[i] |= np.uint32(g) << 8 | np.uint32(b) << 16 | np.uint32(min(light[i], f(1)) * f(255)) << 24
+    return packed
+
+
+@_compiled
+def _unmask(position: np.ndarray, steepness: np.ndarray) -> None:
+    """Give masked voxels a neighbour's position, or a false shell would coat the mask. Their steepness becomes −1."""
+    nz, ny, nx = position.shape
+    for z, y, x in np.ndindex(position.shape):
+        if np.isnan(position[z, y, x]):
+            steepness[z, y, x] = -1
+    for z, y, x in np.ndindex(position.shape):
+        if steepness[z, y, x] < 0:
+            for k in range(max(z - 1, 0), min(z + 2, nz)):
+                for j in range(max(y - 1, 0), min(y + 2, ny)):
+                    for i in range(max(x - 1, 0), min(x + 2, nx)):
+                        if steepness[k, j, i] >= 0:
+                            position[z, y, x] = position[k, j, i]
