@@ -97,7 +97,11 @@ def indices(shares: np.ndarray, span: tuple[float, float], count: int) -> np.nda
 
 def _share_on_mesh(axis: Axis, mesh: Grid, index: tuple[int, ...]) -> float:
     at = dict(zip(mesh.dims, index, strict=True))
-    value = mesh.axis(axis.name)[at[axis.name]] if axis.name in at else float(mesh.coords[axis.name][at[str(mesh.point_dim)]])
+    value = (
+        mesh.axis(axis.name)[at[axis.name]]
+        if axis.name in at
+        else float(mesh.coords[axis.name][at[str(mesh.point_dim)]])
+    )
     turns = (0, 360, -360) if axis.name.lower().startswith("lon") else (0,)
     return float(np.clip(min(axis.share(np.add(value, turns)), key=lambda share: abs(share - 0.5)), 0, 1))
 

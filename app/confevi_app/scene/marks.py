@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from confevi_app.scene.themes import Theme
 
 Ticks = list[tuple[float, str]]
 
+_MOST_TICKS = 7
 _TICK = 0.3
 _GAP = 0.3
 _SHORTEST_LABELLED = 2.5
@@ -54,22 +56,33 @@ class Ruler(NamedTuple):
     ticks: Callable[[int], Ticks]
 
 
-def rulers(axes: tuple[Axis, ...], shown: np.ndarray, bar: Bar) -> list[Ruler]:
-    """A curve's upright axis is its colour bar."""
+class Marking(NamedTuple):
+    """All that a panel's marks depend on. `axes` is empty when they are hidden, and `bar` is a curve's upright axis."""
 
-    def ruler(axis: Axis, span: tuple[float, float]) -> Ruler:
-        return Ruler(axis.label, lambda count: axis.ticks(span, count))
+    axes: tuple[Axis, ...]
+    bar: Bar | None
+    probe: tuple[float, ...] | None
+    theme: Theme
+    font_size: float
 
-    along = [ruler(axis, span) for axis, span in zip(axes, shown, strict=True)]
-    return along if len(axes) > 1 else [*along, Ruler(bar.label, bar.ticks)]
+    def margins(self, shown: np.ndarray) -> tuple[float, ...]:
+        """Room for the ticks and names: left, top, right, bottom."""
+        em = self.font_size
+        widths = [max(text_width(text, em) for _, text in ruler.ticks(_MOST_TICKS)) for ruler in self._rulers(shown)]
+        if not widths:
+            return (0.3 * em,) * 4
+        if len(widths) == 2:
+            return widths[1] + 2.4 * em, 0.7 * em, widths[0] / 2 + 0.2 * em, 3.3 * em
+        return max(widths[2], widths[1] / 2) + 2.3 * em, 0.5 * em, max(widths[:2]) / 2 + 0.6 * em, 2.0 * em
 
+    def draw(self, projection: Projection) -> tuple[tuple[Line, ...], tuple[Label, ...]]:
+        rulers, style = self._rulers(projection.shown), (self.theme, self.font_size)
+        lines, labels = _box(projection, rulers, *style) if rulers else ((), ())
+        return lines + (_crosshair(projection, self.probe, *style) if self.probe else ()), labels
 
-def margins(lettered: list[Ruler], font_size: float) -> tuple[float, float, float, float]:
-    """Room for the ticks and names: left, top, right, bottom."""
-    widths = [max(text_width(text, font_size) for _, text in ruler.ticks(6)) for ruler in lettered]
-    if len(lettered) == 2:
-        return widths[1] + 2.4 * font_size, 0.7 * font_size, widths[0] / 2 + 0.2 * font_size, 3.3 * font_size
-    return widths[2] + 2.3 * font_size, 0.5 * font_size, max(widths[:2]) / 2 + 0.6 * font_size, 2.0 * font_size
+    def _rulers(self, shown: np.ndarray) -> list[Ruler]:
+        along = [Ruler(axis.label, partial(axis.ticks, span)) for axis, span in zip(self.axes, shown, strict=False)]
+        return [*along, Ruler(self.bar.label, self.bar.ticks)] if along and self.bar else along
 
 
 def broken(pieces: list[np.ndarray]) -> np.ndarray:
@@ -77,7 +90,7 @@ def broken(pieces: list[np.ndarray]) -> np.ndarray:
     return np.vstack([np.empty((0, 2)), *(np.vstack([piece, (np.nan, np.nan)]) for piece in pieces)])
 
 
-def box(
+def _box(
     projection: Projection, lettered: list[Ruler], theme: Theme, font_size: float
 ) -> tuple[tuple[Line, ...], tuple[Label, ...]]:
     """The edges of the box, and ticks along its left and lower outline."""
@@ -111,7 +124,7 @@ def box(
     return tuple(line for line in lines if len(line.points)), tuple(labels)
 
 
-def crosshair(projection: Projection, position: tuple[float, ...], theme: Theme, font_size: float) -> tuple[Line, ...]:
+def _crosshair(projection: Projection, position: tuple[float, ...], theme: Theme, font_size: float) -> tuple[Line, ...]:
     """A ring on the probed cell, and in 3D a line through it along each axis, which tells its depth."""
     shown = projection.shown
     if not ((shown[:, 0] <= position) & (position <= shown[:, 1])).all():
@@ -139,10 +152,10 @@ def _letter(
 ) -> tuple[list[np.ndarray], list[Label]]:
     along = ends[1] - ends[0]
     length = float(np.hypot(*along))
-    half = np.array([max(text_width(text, font_size) for _, text in ruler.ticks(6)), 0.8 * font_size]) / 2
+    half = np.array([max(text_width(text, font_size) for _, text in ruler.ticks(_MOST_TICKS)), 0.8 * font_size]) / 2
     pitch = max(2 * half @ np.abs(along / length) + font_size, 2.6 * font_size)
     ticks, labels = [], []
-    for share, text in ruler.ticks(int(np.clip(length / pitch + 1, 2, 7))):
+    for share, text in ruler.ticks(int(np.clip(length / pitch + 1, 2, _MOST_TICKS))):
         foot = ends[0] + along * (share - span[0]) / (span[1] - span[0])
         clear = np.abs(outward) @ (text_width(text, font_size) / 2, half[1])
         ticks.append(np.array([foot, foot + outward * _TICK * font_size]))
@@ -161,7 +174,9 @@ def _claim(label: Label, taken: list[np.ndarray], size: tuple[int, int], font_si
     if (low < -1).any() or (high > np.add(size, 1)).any():
         return False
     if not label.angle:
-        if any((low < other[1] + 0.25 * font_size).all() and (high > other[0] - 0.25 * font_size).all() for other in taken):
+        if any(
+            (low < other[1] + 0.25 * font_size).all() and (high > other[0] - 0.25 * font_size).all() for other in taken
+        ):
             return False
         taken.append(np.array([low, high]))
     return True

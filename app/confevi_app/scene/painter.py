@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 DRAFT_RESOLUTION = 0.5
 _SMOOTHED_UP_TO = 2048
 """Surfaces in pictures up to this size are drawn twice as large, then shrunk, to smooth their outlines."""
+_abandoned: list["Props"] = []
 
 
 class Painting(NamedTuple):
@@ -40,7 +41,9 @@ class Painter:
 
     def arrays(self, panel: Panel, *, draft: bool) -> list[np.ndarray]:
         stride = self._lattice.draft_stride if draft else 1
-        return [self._lattice.arrange(self._fields.values(layer, stride), panel.window, stride) for layer in panel.layers]
+        return [
+            self._lattice.arrange(self._fields.values(layer, stride), panel.window, stride) for layer in panel.layers
+        ]
 
     def paint(self, slot: int, panel: Panel, projection: Projection, font_size: float, *, draft: bool) -> Painting:
         """Each slot keeps its last painting, and what it needs to paint that panel from another side."""
@@ -66,11 +69,17 @@ class Painter:
 
             stage().strike(self._props.pop(key))
 
+    def abandon(self) -> None:
+        """Leave the props for the drawing thread to free. This alone may be called on any thread."""
+        _abandoned.extend(self._props.values())
+
     def _draw(self, slot: int, panel: Panel, projection: Projection, draft: bool) -> Image.Image:
         from confevi_app.scene.props import Props  # VTK is slow to load, and flat fields do without it
         from confevi_app.scene.stage import stage
 
         window, props = stage(), self._props.setdefault((slot, draft), Props())
+        while _abandoned:
+            window.strike(_abandoned.pop())
         if props.panel != panel:
             arrays = self.arrays(panel, draft=draft)
             props.show(panel, arrays, self._lattice.sides, draft=draft)

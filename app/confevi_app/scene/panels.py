@@ -112,7 +112,9 @@ def _panel(view: View, layer: Layer, suffix: str, fields: Fields, survey: Survey
         legend = [("Above the interval", to_hex(ends[0])), ("Below the interval", to_hex(ends[1]))]
     opacity = scale.opacity if scale.opacity and mode == "volume" else ()
     slices = view.slices if mode == "slices" else ()
-    return Panel(name, title + suffix, mode, tuple(layers), window, theme, bar, tuple(legend), opacity, slices, iso_value)
+    return Panel(
+        name, title + suffix, mode, tuple(layers), window, theme, bar, tuple(legend), opacity, slices, iso_value
+    )
 
 
 def _text(value: float) -> str:

@@ -20,7 +20,9 @@ def picked(panel: Panel, arrays: list[np.ndarray], projection: Projection, pixel
         np.round(indices(ray[:, i], panel.window[i], count)).astype(int).clip(0, count - 1)
         for i, count in reversed(list(enumerate(counts)))
     )
-    seen = ~np.isnan(arrays[0][cells]) * (1.0 if projection.flat else _prominence(panel, arrays, projection, ray, cells))
+    seen = ~np.isnan(arrays[0][cells]) * (
+        1.0 if projection.flat else _prominence(panel, arrays, projection, ray, cells)
+    )
     return ray[seen.argmax()] if seen.any() else None
 
 

@@ -22,7 +22,7 @@ class Projection:
     window: Window
     camera: Camera
     size: tuple[int, int]
-    margins: tuple[float, float, float, float]
+    margins: tuple[float, ...]
 
     @property
     def flat(self) -> bool:
@@ -57,14 +57,7 @@ class Projection:
 
     @cached_property
     def shown(self) -> np.ndarray:
-        """(axes, 2) shares that the axes enclose. A flat picture zooms inside axes that stay put."""
-        window = np.array(self.window)
-        if not self.flat:
-            return window
-        half = np.ptp(window, axis=1) / 2 / max(self.camera.zoom, 1)
-        shift = np.array(self.camera.pan)[: len(half)] * 2 * half
-        centre = np.clip(window.mean(axis=1) - shift, window[:, 0] + half, window[:, 1] - half)
-        return np.column_stack([centre - half, centre + half])
+        return shown(self.window, self.camera)
 
     @cached_property
     def frame(self) -> np.ndarray:
@@ -93,6 +86,17 @@ class Projection:
             return shown[:, 0] + (pixels - (left, bottom)) / (right - left, top - bottom) * np.ptp(shown, axis=1)
         lengths = (pixels - self.origin) / (self.scale, -self.scale) @ self.basis[:2]
         return self.shown.mean(axis=1) + lengths / self.sides
+
+
+def shown(window: Window, camera: Camera) -> np.ndarray:
+    """(axes, 2) shares that the axes enclose. A flat picture zooms inside axes that stay put."""
+    spans = np.array(window)
+    if len(window) == 3:
+        return spans
+    half = np.ptp(spans, axis=1) / 2 / max(camera.zoom, 1)
+    shift = np.array(camera.pan)[: len(half)] * 2 * half
+    centre = np.clip(spans.mean(axis=1) - shift, spans[:, 0] + half, spans[:, 1] - half)
+    return np.column_stack([centre - half, centre + half])
 
 
 def extent(sides: tuple[float, ...], window: Window, camera: Camera) -> np.ndarray:

@@ -89,7 +89,10 @@ class Props:
             self._actors[kind, number] = actor = vtkActor()
             actor.SetMapper(vtkPolyDataMapper())
             look = actor.GetProperty()
-            look.SetAmbient(0.42), look.SetDiffuse(0.7), look.SetSpecular(0.2), look.SetSpecularPower(30)
+            look.SetAmbient(0.4)
+            look.SetDiffuse(0.8)
+            look.SetSpecular(0.25)
+            look.SetSpecularPower(24)
         self._actors[kind, number].GetMapper().SetInputData(mesh)
         return self._actors[kind, number]
 

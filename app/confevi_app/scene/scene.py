@@ -1,7 +1,7 @@
 """Pictures of a surrogate's answers: whole frames for the explorer, and single panels for figures."""
 
 import dataclasses
-import functools
+import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from confevi_app.scene import frame, marks
+from confevi_app.scene import frame
 from confevi_app.scene.axes import Axis
 from confevi_app.scene.fields import Fields, Truth
 from confevi_app.scene.lattice import Lattice
-from confevi_app.scene.marks import Label, Line, Picture
+from confevi_app.scene.marks import Marking, Picture
 from confevi_app.scene.painter import Painter
 from confevi_app.scene.panels import Panel, columns, describe
 from confevi_app.scene.picking import picked
-from confevi_app.scene.projection import Projection, extent
+from confevi_app.scene.projection import Projection, extent, shown
 from confevi_app.scene.scales import Bar, colormap
 from confevi_app.scene.survey import SIGNED, Survey
-from confevi_app.scene.themes import THEMES
 from confevi_app.view import MODES, Camera, Scale, View
 from confevi_core.errors import ConfeviError
 
@@ -33,7 +32,6 @@ MAX_PIXELS = 8192
 _BINS = 64
 _FIGURE_SLOT = -1
 _drawing = ThreadPoolExecutor(max_workers=1, thread_name_prefix="confevi-scene")
-_bar_key = functools.lru_cache(32)(frame.bar_key)
 
 
 class _Shown(NamedTuple):
@@ -50,6 +48,7 @@ class Scene:
         self._lattice, self._fields = Lattice(surrogate.grid), Fields(surrogate)
         self._survey = Survey(self._fields, self._lattice.draft_stride)
         self._painter = Painter(self._fields, self._lattice)
+        weakref.finalize(self, self._painter.abandon)
         self._shown: _Shown | None = None
         self.axes, self.ndim = self._lattice.axes, self._lattice.ndim
         self.modes = {1: MODES[:1], 2: tuple(mode for mode in MODES if mode != "slices"), 3: MODES}[self.ndim]
@@ -123,8 +122,10 @@ class Scene:
     def picture(self, view: View, panel: Panel, size: tuple[int, int], *, font_size: float) -> Picture:
         """One panel at full quality. Its margins suit tick labels `font_size` pixels high."""
         projection = self._projection(view, (panel,), _checked(size), font_size)
-        painting = _drawing.submit(self._painter.paint, _FIGURE_SLOT, panel, projection, font_size, draft=False).result()
-        lines, labels = self._marks(view, panel, projection, font_size)
+        painting = _drawing.submit(
+            self._painter.paint, _FIGURE_SLOT, panel, projection, font_size, draft=False
+        ).result()
+        lines, labels = self._marking(view, panel, font_size).draw(projection)
         return Picture(np.asarray(painting.image.convert("RGBA")), (*painting.lines, *lines), labels, painting.beyond)
 
     def render(
@@ -181,67 +182,40 @@ class Scene:
         return view.replace(camera=camera)
 
     def _hit(self, x: float, y: float) -> tuple[Panel, Projection, np.ndarray] | None:
-        if shown := self._shown:
-            for panel, place in zip(shown.panels, shown.layout.places, strict=True):
+        if last := self._shown:
+            for panel, place in zip(last.panels, last.layout.places, strict=True):
                 pixel = np.subtract((x, y), place) + 0.5
-                if ((pixel >= 0) & (pixel < shown.layout.size)).all():
-                    return panel, shown.projection, pixel
+                if ((pixel >= 0) & (pixel < last.layout.size)).all():
+                    return panel, last.projection, pixel
         return None
 
-    def _margins(self, view: View, panels: tuple[Panel, ...], font_size: float) -> Any:
-        if not view.axes:
-            return (0.3 * font_size,) * 4
-        shown = Projection((), panels[0].window, view.camera, (1, 1), (0, 0, 0, 0)).shown
-        bars = {panel.scale for panel in panels} if self.ndim == 1 else [panels[0].scale]
-        return tuple(np.max([marks.margins(marks.rulers(self.axes, shown, bar), font_size) for bar in bars], axis=0))
+    def _marking(self, view: View, panel: Panel, font_size: float) -> Marking:
+        probe = None if view.probe is None else self._lattice.position_of(view.probe)
+        return Marking(self.axes if view.axes else (), panel.scale if self.ndim == 1 else None, probe, panel.theme, font_size)
+
+    def _margins(self, view: View, panels: tuple[Panel, ...], font_size: float) -> tuple[float, ...]:
+        enclosed = shown(panels[0].window, view.camera)
+        markings = {self._marking(view, panel, font_size) for panel in panels}
+        return tuple(np.max([marking.margins(enclosed) for marking in markings], axis=0))
 
     def _projection(self, view: View, panels: tuple[Panel, ...], size: tuple[int, int], font_size: float) -> Projection:
         margins = self._margins(view, panels, font_size)
         return Projection(tuple(self._lattice.sides), panels[0].window, view.camera, size, margins)
 
-    def _marks(
-        self, view: View, panel: Panel, projection: Projection, font_size: float
-    ) -> tuple[tuple[Line, ...], tuple[Label, ...]]:
-        lines: tuple[Line, ...] = ()
-        labels: tuple[Label, ...] = ()
-        if view.axes:
-            rulers = marks.rulers(self.axes, projection.shown, panel.scale)
-            lines, labels = marks.box(projection, rulers, panel.theme, font_size)
-        if view.probe is not None:
-            lines += marks.crosshair(projection, self._lattice.position_of(view.probe), panel.theme, font_size)
-        return lines, labels
-
     def _render(
         self, view: View, size: tuple[int, int], font_size: float, draft: bool, cancelled: Callable[[], bool] | None
     ) -> np.ndarray | None:
-        panels, theme = self.panels(view), THEMES[view.theme]
-        aspect = self.aspect(view.replace(camera=Camera()))
-        layout = frame.lay_out(panels, size, font_size, aspect, self._margins(view, panels, font_size))
-        font_size = layout.font_size
-        projection = self._projection(view, panels, layout.size, font_size)
+        panels, at_rest = self.panels(view), view.replace(camera=Camera())
+        layout = frame.lay_out(panels, size, font_size, self.aspect(at_rest), self._margins(at_rest, panels, font_size))
+        projection = self._projection(view, panels, layout.size, layout.font_size)
         self._painter.keep(range(len(panels)))
-        image, refined = Image.new("RGB", size, theme.paper), True
-        for slot, (panel, place) in enumerate(zip(panels, layout.places, strict=True)):
+        image, refined = Image.new("RGB", size, panels[0].theme.paper), True
+        for slot, panel in enumerate(panels):
             if cancelled and cancelled():
                 return None
-            painting = self._painter.paint(slot, panel, projection, font_size, draft=draft)
+            painting = self._painter.paint(slot, panel, projection, layout.font_size, draft=draft)
+            frame.place(image, layout, slot, panel, painting, self._marking(view, panel, layout.font_size))
             refined &= painting.refined
-            if slot == 0 or self.ndim == 1:
-                lines, labels = self._marks(view, panel, projection, font_size)
-                under, over = Image.new("RGB", layout.size, theme.paper), Image.new("RGBA", layout.size, theme.muted + "00")
-                frame.draw_marks(under, [line for line in lines if line.behind], (), theme, font_size)
-                frame.draw_marks(over, [line for line in lines if not line.behind], labels, theme, font_size)
-            tile = under.copy()
-            tile.paste(painting.image, mask=painting.image)
-            frame.draw_marks(tile, list(painting.lines), (), theme, font_size)
-            tile.paste(over, mask=over)
-            image.paste(tile, place)
-            frame.draw_title(image, panel, place, layout)
-            key_size, key_place = (layout.key_width, layout.size[1]), (place[0] + layout.size[0], place[1])
-            if panel.bar:
-                image.paste(_bar_key(panel.bar, painting.beyond, theme, key_size, font_size), key_place)
-            elif panel.legend:
-                image.paste(frame.legend_key(panel.legend, theme, key_size, font_size), key_place)
         self._shown, self.refined = _Shown(panels, layout, projection), refined
         return np.asarray(image)
 

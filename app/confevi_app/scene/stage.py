@@ -12,7 +12,7 @@ from confevi_app.scene.opengl import check_opengl
 from confevi_app.scene.projection import Projection
 from confevi_app.scene.props import Props
 
-_LIGHTS = ((-0.5, 0.7, 1.0), 0.75), ((0.9, -0.2, 0.5), 0.3)
+_LIGHTS = ((-0.7, 0.7, 0.8), 0.85), ((0.9, -0.1, 0.6), 0.4)
 """Directions as the camera sees them, and strengths."""
 
 

@@ -11,13 +11,16 @@ from confevi_app.scene.panels import Panel
 from confevi_app.scene.scales import colour_table
 from confevi_app.scene.voxels import DENSEST, voxels
 
-_STEPS = {True: (24, 32), False: (96, 320)}
+_STEPS = {True: (24, 28), False: (96, 320)}
 """The fewest and most steps along the box's longest side, in a draft and not. Between them, steps follow the cells."""
 
 _DECLARATIONS = """//VTK::Base::Dec
 const float SHELLS = 6.0;
-float before = 0.0;
+float before = 0.0, lastColour = 0.0;
 float shellsBelow(float phase) { return floor(phase) + smoothstep(0.39, 0.61, fract(phase)); }
+"""
+_START = """//VTK::Base::Init
+lastColour = float(textureSize(in_colorTransferFunc_0[0], 0).x - 1);
 """
 # Shells are integrated between one sample and the next, so that long steps neither miss nor blur them.
 _STEP = """
@@ -30,7 +33,8 @@ float level = mix(middle, clamp(floor(middle) + 0.5, low, high), 0.8) / SHELLS;
 float alpha = 1.0 - exp(-stepDepth * (voxel.g * voxel.g + voxel.b * voxel.b * shell));
 float gleam = voxel.a * voxel.a;
 gleam *= gleam;
-vec3 colour = texture(in_colorTransferFunc_0[0], vec2(level, 0.0)).rgb * (0.72 + 0.36 * voxel.a);
+vec3 colour = texelFetch(in_colorTransferFunc_0[0], ivec2(min(level, 1.0) * lastColour, 0), 0).rgb;
+colour *= 0.72 + 0.36 * voxel.a;
 g_fragColor += (1.0 - g_fragColor.a) * alpha * vec4(min(colour + 0.2 * gleam * gleam, 1.0), 1.0);
 before = phase;
 """
@@ -48,17 +52,23 @@ def new_volume() -> vtkVolume:
     mapper.SetColorRangeType(mapper.NATIVE)
     volume.SetMapper(mapper)
     volume.GetProperty().SetInterpolationTypeToLinear()
-    for tag, code in (("Base::Dec", _DECLARATIONS), ("Shading::Impl", _STEP), ("Base::Exit", _FINISH)):
+    changes = {"Base::Dec": _DECLARATIONS, "Base::Init": _START, "Shading::Impl": _STEP, "Base::Exit": _FINISH}
+    for tag, code in changes.items():
         volume.GetShaderProperty().AddFragmentShaderReplacement(f"//VTK::{tag}", True, code, False)
     return volume
 
 
 def fill(volume: vtkVolume, panel: Panel, values: np.ndarray, bounds: np.ndarray, *, draft: bool) -> None:
     lengths, counts = np.ptp(bounds, axis=1), np.array(values.shape[::-1])
-    grid = pv.ImageData(dimensions=counts + 1, spacing=lengths / counts, origin=bounds[:, 0])
-    grid.GetCellData().SetScalars(pv.convert_array(voxels(panel, values, lengths).reshape(-1, 4), "voxels"))
+    grid, packed = volume.GetMapper().GetInput(), voxels(panel, values, lengths).reshape(-1, 4)
+    if grid is None or grid.GetDimensions() != tuple(counts + 1) or not np.allclose(grid.GetBounds(), bounds.ravel()):
+        grid = pv.ImageData(dimensions=counts + 1, spacing=lengths / counts, origin=bounds[:, 0])
+        grid.GetCellData().SetScalars(pv.convert_array(packed, "voxels"))
+        volume.GetMapper().SetInputData(grid)
+    else:  # a new input would cost a new shader
+        pv.convert_array(grid.GetCellData().GetScalars())[:] = packed
+        grid.GetCellData().GetScalars().Modified()
     steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
-    volume.GetMapper().SetInputData(grid)
     volume.GetMapper().SetSampleDistance(lengths.max() / steps)
     volume.GetProperty().SetColor(0, _colours(panel.scale.colormap))
     uniforms = volume.GetShaderProperty().GetFragmentCustomUniforms()

@@ -81,7 +81,11 @@ def _slopes(field: np.ndarray, cells: np.ndarray, light: np.ndarray) -> tuple[np
             sizes, facing = steepness[z, y], lit[z, y]
             for x in range(nx):
                 dx, dy, dz = (row[x + 2] - row[x]) * sx, (back[x] - front[x]) * sy, (above[x] - below[x]) * sz
-                dx, dy, dz = dx if abs(dx) < huge else zero, dy if abs(dy) < huge else zero, dz if abs(dz) < huge else zero
+                dx, dy, dz = (
+                    dx if abs(dx) < huge else zero,
+                    dy if abs(dy) < huge else zero,
+                    dz if abs(dz) < huge else zero,
+                )
                 size = np.sqrt(dx * dx + dy * dy + dz * dz)
                 sizes[x], facing[x] = size, (abs(dx * lx + dy * ly + dz * lz) + tiny) / (size + tiny)
     return steepness, lit
@@ -117,19 +121,25 @@ def _pack(
     fronts: np.float32,
     shells: np.float32,
 ) -> np.ndarray:
-    packed, f = np.empty(position.size, np.uint32), np.float32
+    f = np.float32  # narrow types and three plain loops let the compiler use vector instructions
+    packed, strengths = np.empty(position.size, np.int32), np.empty(position.size, np.float32)
     for i in range(position.size):
-        packed[i] = np.uint32(min(position[i], f(1)) * f(255) + f(0.5)) if position[i] > 0 else 0
+        packed[i] = _byte(position[i] if position[i] > f(0) else f(0))
     for i in range(position.size):
-        known = (position[i] == position[i]) & (steepness[i] >= 0)
-        strength = opacity[packed[i]] if known else f(0)
+        strengths[i] = opacity[np.uint8(packed[i])]
+    for i in range(position.size):
+        strength = strengths[i] if (position[i] == position[i]) & (steepness[i] >= f(0)) else f(0)
         steep = abs(steepness[i]) / (abs(steepness[i]) + f(1.5) * edge)
         ridge = ridges[i] / (ridges[i] + f(0.5) * edge)
         haze = strength * (fronts * (f(0.9) * ridge * np.sqrt(ridge) + f(0.002)) + (f(1) - fronts) * f(0.35))
         shell = strength * shells * steep * np.sqrt(steep)
-        g, b = np.sqrt(min(haze, f(1))) * f(255) + f(0.5), np.sqrt(min(shell, f(1))) * f(255) + f(0.5)
-        packed[i] |= np.uint32(g) << 8 | np.uint32(b) << 16 | np.uint32(min(light[i], f(1)) * f(255)) << 24
+        packed[i] |= _byte(np.sqrt(haze)) << 8 | _byte(np.sqrt(shell)) << 16 | _byte(light[i]) << 24
     return packed
+
+
+@_compiled
+def _byte(share: np.float32) -> np.int32:
+    return np.int32((share if share < np.float32(1) else np.float32(1)) * np.float32(255) + np.float32(0.5))
 
 
 @_compiled
