@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,13 +11,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from confevi_core.ensemble.faults import SourceError
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.joining import Groups, join
+from confevi_core.ensemble.naming import as_id, natural
 from confevi_core.ensemble.runs import Runs, stacked_runs
 from confevi_core.ensemble.screening import masked_counts, screen, spans_decades
 from confevi_core.ensemble.space import ParameterSpace, Ranges, as_names, check_known
 from confevi_core.ensemble.splitting import group_runs
 from confevi_core.ensemble.summary import Summary, summarise, without
+from confevi_core.ensemble.tables import read_columns
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress, reporting
 
@@ -36,6 +40,7 @@ class Ensemble:
         log: Whether to model the field in log. Default: if it is positive and spans decades.
         columns: The columns that are parameters. Default: the numbers that vary, except ids and seeds.
         id_column: The column of run ids, where its name does not give it away.
+        pairing: Where ids cannot be compared: `"position"`, or `"from 0"` or `"from 1"` to number the side with none.
         keep: Ids of runs that are sound, however extreme they look.
 
     Attributes:
@@ -59,18 +64,30 @@ class Ensemble:
         log: bool | None = None,
         columns: Sequence[str] | None = None,
         id_column: str | None = None,
+        pairing: str | None = None,
         keep: Iterable[Hashable] = (),
         progress: Progress | bool = False,
     ) -> None:
         runs = fields if isinstance(fields, Runs) else stacked_runs(fields)
+        if not isinstance(ranges, Mapping | None):
+            raise ConfeviError(f"`ranges` must map names to pairs, such as {{'a': (0, 1)}}, but it is {ranges!r}.")
+        if isinstance(parameters, str | os.PathLike):
+            parameters = read_columns(parameters)
+        picks = None if columns is None else as_names(columns)
         joined = join(
-            runs, parameters, columns=columns, id_column=id_column, groups=groups, declared=list(ranges or ())
+            runs,
+            parameters,
+            columns=picks,
+            id_column=id_column,
+            pairing=pairing,
+            groups=groups,
+            declared=[*(ranges or ())],
         )
         units = {name: text for name, text in runs.units.items() if name in joined.designs} | dict(units or {})
         declarations = dict(ranges or {}), as_names(constraints), as_names(log_parameters), units
         _space(joined.designs, *declarations)  # a mistyped declaration should not wait for the runs to be read
         summaries, problems = _screen(runs, joined.positions, keep, progress)
-        problems = runs.problems | joined.problems | problems
+        problems = joined.problems | runs.problems | problems
         if not summaries:
             run, reason = next(reversed(problems.items()))
             raise ConfeviError(f"None of the {len(problems)} runs can be used. Run {run}: {reason}")
@@ -78,14 +95,12 @@ class Ensemble:
         self.grid: Grid = runs.grid
         self.id_column: str | None = joined.id_column
         self.parameters: pd.DataFrame = joined.designs.loc[list(summaries)]
-        self.problems = pd.DataFrame(
-            {"reason": list(problems.values())}, pd.Index(list(problems), name="run"), dtype=str
-        )
+        self.problems = _problem_table(problems)
         self.space: ParameterSpace = _space(self.parameters, *declarations)
         declared = None if joined.groups is None else joined.groups.loc[list(summaries)].to_numpy()
         self.groups: np.ndarray = group_runs(self.space, self.designs, declared)
         self.train_only: np.ndarray = joined.train_only.loc[list(summaries)].to_numpy(bool)
-        self._load, self._log = runs.load, log
+        self._load, self._log, self._bare = runs.load, log, runs.bare
         self._positions = joined.positions.loc[list(summaries)].to_numpy()
         self._summaries = list(summaries.values())
         if log and not self.positive:
@@ -168,13 +183,38 @@ class Ensemble:
         """
         result = self._copy()
         result.grid = grid
-        order = grid.conform(self.grid.label(np.arange(math.prod(self.grid.shape)).reshape(self.grid.shape))).values
+        cells = np.arange(math.prod(self.grid.shape)).reshape(self.grid.shape)
+        as_stored = self._bare and self.grid.shape == grid.shape and not self.grid.coords
+        order = cells if as_stored else grid.conform(self.grid.label(cells)).values
         if (np.diff(order.ravel()) != 1).any():
             result._load = lambda position: self._load(position).ravel()[order]
             result._summaries = [summarise(result._load(int(position))) for position in self._positions]
         if space is not None:
             result.space = space
             result.parameters = pd.DataFrame(space.to_array(self.parameters), self.parameters.index, list(space.names))
+        return result
+
+    def extended(self, other: "Ensemble") -> "Ensemble":
+        """These runs and then those of `other`, less any that are here already. An id that is taken gains a `+`."""
+        other, known = other.conform(self.grid, self.space), set(self.fingerprints)
+        other = other.select([fingerprint not in known for fingerprint in other.fingerprints])
+        ids, taken = list(self.parameters.index), set(map(str, self.parameters.index))
+        for run in other.parameters.index:
+            while str(run) in taken:
+                run = f"{run}+"
+            ids.append(run)
+            taken.add(str(run))
+        result, count = self._copy(), len(self)
+        result.parameters = pd.concat([self.parameters, other.parameters]).set_axis(pd.Index(ids, name="run"))
+        result.problems = pd.concat([self.problems, other.problems])
+        result.space = self.space.widened(other.designs)
+        declared = np.concatenate([self.groups, other.groups + self.groups.max() + 1])
+        result.groups = group_runs(result.space, result.designs, declared)
+        result.train_only = np.concatenate([self.train_only, other.train_only])
+        result._load = lambda position: self.read(position) if position < count else other.read(position - count)
+        result._positions, result._summaries = np.arange(len(ids)), self._summaries + other._summaries
+        result._log = self._log if result.positive else False
+        result.notes = [*self.notes, f"Added {len(other)} runs from another source."]
         return result
 
     def _copy(self) -> "Ensemble":
@@ -206,12 +246,19 @@ def _screen(
             report("Screening runs", done / len(positions))
             try:
                 summaries[run] = summarise(runs.load(position))
+            except SourceError:
+                raise
             except ConfeviError as error:
                 problems[run] = str(error)
-    trusted = set(map(str, keep))
+    trusted = set(map(as_id, keep))
     reasons = screen(summaries, math.prod(runs.grid.shape))
-    problems |= {run: reason for run, reason in reasons.items() if str(run) not in trusted}
+    problems |= {run: reason for run, reason in reasons.items() if run not in trusted}
     return {run: summary for run, summary in summaries.items() if run not in problems}, problems
+
+
+def _problem_table(problems: Mapping[Hashable, str]) -> pd.DataFrame:
+    runs = sorted(problems, key=natural)
+    return pd.DataFrame({"reason": [problems[run] for run in runs]}, pd.Index(runs, name="run"), dtype=str)
 
 
 def _space(

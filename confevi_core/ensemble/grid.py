@@ -90,7 +90,10 @@ class Grid:
         return x, y, z
 
     def axis(self, dim: str) -> np.ndarray:
-        """Positions along a dimension, as float64: longitudes are unwrapped, and a bare axis counts from 0."""
+        """Positions along a dimension, as float64: longitudes are unwrapped, and a bare axis counts from 0.
+
+        They are in the order stored, which need not be rising or even monotonic.
+        """
         if dim not in self.coords:
             return np.arange(self.shape[self.dims.index(dim)], dtype=float)
         values = self.coords[dim].values.astype(float)
@@ -169,7 +172,7 @@ class Grid:
         if dim == self.point_dim:
             return self._point_areas()
         axis = self.axis(dim)
-        widths = np.abs(np.gradient(axis)) if axis.size > 1 else np.ones(1)
+        widths = _spacing(axis) if axis.size > 1 else np.ones(1)
         if dim in self.coords and self._is(dim, "lat", "degrees_n"):
             return widths * np.abs(np.cos(np.radians(axis)))
         return widths
@@ -192,13 +195,19 @@ class Grid:
         if name not in self.dims:
             cell = np.ptp(mine) / np.sqrt(mine.size)
         else:
-            cell = np.abs(np.gradient(self.axis(name))) if mine.size > 1 else np.abs(mine)
+            cell = _spacing(self.axis(name)) if mine.size > 1 else np.abs(mine)
         wrong = np.flatnonzero(shift > np.maximum(ROUNDING * cell, np.finfo(np.float32).eps * np.abs(mine)))
         if wrong.size:
             raise SourceError(
                 f"The grid is shifted: {name}[{wrong[0]}] is {theirs[wrong[0]]:.8g}, but it must be "
                 f"{mine[wrong[0]]:.8g}. Put all runs on one grid."
             )
+
+
+def _spacing(axis: np.ndarray) -> np.ndarray:
+    """The width of each cell, in whatever order the cells are stored."""
+    order = np.argsort(axis)
+    return np.gradient(axis[order])[np.argsort(order)]
 
 
 def _plain(attrs: dict[Any, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.limits import check_runs
+from confevi_core.ensemble.vocabulary import is_run_axis
 from confevi_core.errors import ConfeviError
 
 
@@ -23,6 +24,19 @@ class Runs:
     """True if the ids are only positions, because the source names no runs."""
     stated: pd.DataFrame | None = None
     """Values that the source itself gives for each run, in the order of `ids`: possible parameters."""
+    stated_by: str = "the coordinates"
+    likely: list[str] | None = None
+    """The columns of `stated` to use unless others are named. None means all."""
+    named: list[str] = field(default_factory=list)
+    """The columns of `stated` that a pattern of file names asks for."""
+    aliases: list[list[str]] = field(default_factory=list)
+    """Other names for the runs, such as those of their files. Each list is in the order of `ids`."""
+    in_memory: bool = False
+    one_file_each: bool = False
+    bare: bool = False
+    """True if the source does not name the axes, so that the grid's names are only a convention."""
+    unreadable: dict[Hashable, str] = field(default_factory=dict)
+    """The fault of each run in `ids` whose header could not be read."""
     units: dict[str, str] = field(default_factory=dict)
     problems: dict[Hashable, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -38,15 +52,19 @@ def as_floats(values: Any) -> np.ndarray:
 
 def stacked_runs(fields: Any, cells: np.ndarray | None = None) -> Runs:
     """The runs along the dimension `run` of an array, or else along its first."""
-    if not isinstance(fields, xr.DataArray):
+    if bare := not isinstance(fields, xr.DataArray):
         fields = _labelled(fields)
-    dim = "run" if "run" in fields.dims else fields.dims[0]
+    if fields.ndim < 2:
+        raise ConfeviError("Fields must have an axis of runs and at least one more.")
+    dim = "run" if "run" in fields.dims else next(filter(is_run_axis, fields.dims), fields.dims[0])
     count = fields.sizes[dim]
     check_runs(count)
     if not count:
         raise ConfeviError("There are no runs: the array's first axis is empty.")
-    along = {str(name): coord for name, coord in fields.coords.items() if coord.dims == (dim,) and name != dim}
-    numbered = dim not in fields.coords
+    along = {str(name): coord for name, coord in fields.coords.items() if coord.dims == (dim,)}
+    # An axis may hold the values of a swept parameter, rather than ids.
+    numbered = dim not in along or (along[str(dim)].dtype.kind == "f" and not is_run_axis(dim))
+    along = {name: coord for name, coord in along.items() if numbered or name != dim}
     ids = pd.RangeIndex(count) if numbered else pd.Index(fields[dim].values, name=str(dim))
     variable = fields.variable
     return Runs(
@@ -55,7 +73,9 @@ def stacked_runs(fields: Any, cells: np.ndarray | None = None) -> Runs:
         lambda position: as_floats(variable.isel({dim: position}).values),
         numbered,
         pd.DataFrame({name: coord.values for name, coord in along.items()}, index=ids),
-        {name: str(coord.attrs["units"]) for name, coord in along.items() if "units" in coord.attrs},
+        in_memory=True,
+        bare=bare,
+        units={name: str(coord.attrs["units"]) for name, coord in along.items() if "units" in coord.attrs},
     )
 
 

@@ -85,6 +85,12 @@ class ParameterSpace:
     def defaults(self) -> dict[str, float]:
         return {parameter.name: parameter.default for parameter in self.parameters}
 
+    def widened(self, designs: np.ndarray) -> "ParameterSpace":
+        """This space with ranges that also hold `designs` (n, d)."""
+        ends = np.vstack([designs, self.low, self.high])
+        pairs = zip(self.parameters, ends.min(axis=0).tolist(), ends.max(axis=0).tolist(), strict=True)
+        return replace(self, parameters=tuple(replace(item, low=low, high=high) for item, low, high in pairs))
+
     def to_array(self, designs: Mapping[str, Any] | pd.Series | pd.DataFrame) -> np.ndarray:
         """One design, or a table of them, as float64 (n, d). Values outside the ranges are kept as they are."""
         if not isinstance(designs, Mapping | pd.Series | pd.DataFrame):

@@ -11,14 +11,17 @@ _RUN = (
 _ID = rf"id|name|label|file|file_?name|file_?path|path|folder|dir|directory|({_RUN})s?(_?(id|no|nr|num|number|name))?"
 _ID += rf"|({_RUN}|file)_?(index|idx)|\w+_id"
 _ROW = r"|index|idx|row|no|nr|number|unnamed_0"
-_SEED = r"(\w+_)?seeds?(_\w+|\d+)?|rng|random_state"
+_SEED = r"(\w+_)?seeds?(_?(\d+|id|no|number|value|ics?))?|rng|random_state"
 _COST = r"(wall|run|cpu)_?(time|clock|hours|seconds)(_\w+)?|elapsed(_\w+)?|timestamp|status|(exit|return)_?code|failure"
-_TIME = r"t|time|times|time_\w+|\w+_time|n?(time)?_?steps?|nt|date|month|year|cycle|iter|iteration|frame|snap(shot)?"
+_TIME = r"t|time|times|time_(counter|index|value)|(valid|ocean|model|sim|creation|output)_time"
+_TIME += r"|n?(time)?_?steps?|nt|date|month|year|cycle|iter|iteration|frame|snap(shot)?"
 _DIRECTIONS = {
     "x": r"n?x|x[_a-z0-9]|x_\w+|r?lon|lon_\w+|longitude|west_east\w*",
     "y": r"n?y|y[_a-z0-9]|y_\w+|r?lat|lat_\w+|latitude|south_north\w*",
     "z": r"n?z1?|z[_a-z0-9]|z_\w+|p?lev|levels?|layers?|depth\w*|height|altitude|n_vert_levels\w*|bottom_top\w*",
 }
+_GEOMETRY = r"[xyz]|r?c?(lon|lat)|longitude|latitude|\w*(mask|bnds|bounds)|\w+_(on_\w+|vertex|edge)|mesh_\w+|ref_\w+"
+_GEOMETRY += r"|([xyz]|lon|lat|area|m(ax|in)_level|f)_cell|cell_area|bottom_depth|index_to_\w+|params?|parameters"
 _POINTS = r"n?_?(cells?|points?|nodes?|faces?|vertices|edges)|nod2|elem|ncol"
 
 
@@ -55,6 +58,11 @@ def is_time(name: object, attrs: Mapping[Any, Any] | None = None) -> bool:
     attrs = attrs or {}
     marked = attrs.get("axis") == "T" or attrs.get("standard_name") == "time" or " since " in str(attrs.get("units"))
     return marked or _is(_TIME, name)
+
+
+def is_geometry(name: object) -> bool:
+    """A variable that describes the grid or the design, rather than a result."""
+    return _is(_GEOMETRY, name)
 
 
 def is_point_axis(name: object) -> bool:
