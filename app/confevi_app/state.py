@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from confevi_app.observable import Observable
 from confevi_app.scene.scene import Scene
-from confevi_app.view import MAX_PINS, Pin, View
+from confevi_app.view import FIELDS, MAX_PINS, Pin, View
 from confevi_core.errors import ConfeviError
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from confevi_core.trust.report import TrustReport
 
 DEFAULT_TOLERANCE = 0.05
+_COMPARED: tuple[str, ...] = "prediction", "width"
 _PROMISE = "confidence_level", "guarantee", "voxel_share"
 
 
@@ -96,7 +97,16 @@ class State(Observable):
 
     def unpin(self, name: str) -> None:
         pins = tuple(pin for pin in self.view.pins if pin.name != name)
-        self.update(pins=pins, compare=self.view.compare if pins else "off")
+        if not pins:
+            self.set_comparison("off")
+        self.update(pins=pins)
+
+    def set_comparison(self, compare: str) -> None:
+        """Six fields for each design would be too small to read, so two stand in for them while comparing."""
+        fields = self.view.fields
+        if (compare == "off") != (self.view.compare == "off"):
+            fields = ({_COMPARED: FIELDS} if compare == "off" else {FIELDS: _COMPARED}).get(fields, fields)
+        self.update(compare=compare, fields=fields)
 
     def promise(self, view: View) -> str:
         return self.surrogate.promise(**{name: getattr(view, name) for name in _PROMISE})
@@ -108,7 +118,9 @@ class State(Observable):
 
     def trust_report(self) -> "TrustReport":
         view = self.view
-        return self.surrogate.trust_report(view.design, tolerance=self.tolerance, confidence_level=view.confidence_level)
+        return self.surrogate.trust_report(
+            view.design, tolerance=self.tolerance, confidence_level=view.confidence_level
+        )
 
     def save_figure(self, path: str | Path, **options: Any) -> Path:
         from confevi_app.figures.export import save_figure

@@ -1,11 +1,19 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from confevi_app import Explorer
 from confevi_app.state import State
 from tests.app.driving import PATIENCE_SECONDS, App, watch_for_faults
+
+expect.set_options(timeout=1000 * PATIENCE_SECONDS)
+
+
+@pytest.fixture
+def first(surrogate):
+    """The parameter that tests move."""
+    return surrogate.space.parameters[0]
 
 
 @pytest.fixture

@@ -25,7 +25,9 @@ _TIDY_SECONDS = 3
 
 @app.command()
 def launch(
-    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A .confevi file, or a dataset's name.")] = None,
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="A .confevi file, or a dataset's name.")
+    ] = None,
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="A bundled dataset, such as cloverleaf.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port, on 127.0.0.1. 0 takes a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,

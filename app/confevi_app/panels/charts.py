@@ -10,7 +10,9 @@ _FONT = "system-ui, sans-serif"
 
 
 def chart(x_label: str, y_label: str, *, height: int = 170, **options: Any) -> figure:
-    plot = figure(**{"height": height, "sizing_mode": "stretch_width", "tools": "", "toolbar_location": None, **options})
+    plot = figure(
+        **{"height": height, "sizing_mode": "stretch_width", "tools": "", "toolbar_location": None, **options}
+    )
     plot.update(background_fill_color=None, border_fill_color=None, outline_line_color=None, min_border=6)
     for grid in plot.grid:
         grid.update(grid_line_color=MUTED, grid_line_alpha=0.15)

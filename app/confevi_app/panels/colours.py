@@ -36,16 +36,24 @@ class OpacityEditor(Control):
 class Colours(Section):
     def build(self) -> pn.viewable.Viewable:
         self._scale = Scale()
-        self.which = select("Scale", {label: name for label, name in _SCALES.items() if name != "error" or self.state.runs})
+        self.which = select(
+            "Scale", {label: name for label, name in _SCALES.items() if name != "error" or self.state.runs}
+        )
         self.which.param.watch(lambda _: self._ask(), "value")
         self.colormap = self._sets(select("Colour map", list(COLORMAPS)), lambda name: {"colormap": name})
-        self.opacity = self._sets(OpacityEditor(label="Opacity", sizing_mode="stretch_width"), lambda to: {"opacity": to})
+        self.opacity = self._sets(
+            OpacityEditor(label="Opacity", sizing_mode="stretch_width"), lambda to: {"opacity": to}
+        )
         self.low, self.high = (Slider(label=label, units=self.surrogate.grid.units) for label in ("From", "To"))
         self._sets(self.low, lambda low: {"limits": (low, self.high.value)})
         self._sets(self.high, lambda high: {"limits": (self.low.value, high)})
         self.log = self._sets(pn.widgets.Checkbox(label="Logarithmic", margin=0), self._switch_log)
-        self.hint = note("The line is opacity, over the histogram. Drag a point, click to add one, double-click to remove it.")
-        self.follow(self._ask, "scales", "design", "confidence_level", "guarantee", "voxel_share", "mode", "theme", "pins")
+        self.hint = note(
+            "The line is opacity, over the histogram. Drag a point, click to add one, double-click to remove it."
+        )
+        self.follow(
+            self._ask, "scales", "design", "confidence_level", "guarantee", "voxel_share", "mode", "theme", "pins"
+        )
         title = row(heading("Colours"), self.button("Reset", self._reset, quiet=True))
         return column(title, self.which, self.colormap, self.opacity, self.hint, self.low, self.high, self.log)
 

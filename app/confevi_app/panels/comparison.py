@@ -12,7 +12,7 @@ from confevi_app.view import Pin
 _WAYS = {
     "off": ("Off", "The current design alone."),
     "side": ("Side by side", "A column for each design, on shared scales."),
-    "difference": ("Difference", "The current design minus the last pin."),
+    "difference": ("Difference", "The current design minus each pin."),
 }
 
 
@@ -21,7 +21,8 @@ class Comparison(Section):
         self.pin = self.button("Pin this design", self._pin, primary=True)
         self.pin.sizing_mode = "stretch_width"
         options = [option(name, *words) for name, words in _WAYS.items()]
-        self.way = self.edits(Choice(label="Comparison", options=options, sizing_mode="stretch_width"), "compare")
+        self.way = Choice(label="Comparison", options=options, sizing_mode="stretch_width")
+        self.link(self.way, "compare", read=lambda: self.view.compare, write=self.state.set_comparison)
         self.explanation, self.pins = text(), column(gap=0.6)
         self._differences: dict[str, pn.pane.HTML] = {}
         self.follow(self._list_pins, "pins")
@@ -33,7 +34,7 @@ class Comparison(Section):
     def _pin(self) -> None:
         self.state.pin()
         if self.view.compare == "off":
-            self.state.update(compare="side")
+            self.state.set_comparison("side")
 
     def _list_pins(self) -> None:
         self.way.disabled = not self.view.pins

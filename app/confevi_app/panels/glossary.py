@@ -13,10 +13,11 @@ TRUTH_FIELDS = {
     "error": ("Error", "How far the prediction is from the solver's field."),
     "misses": ("Misses", "Where the solver's field lies outside the interval."),
 }
+RAW = "Raw", "The model's own interval, with no promise."
+CALIBRATED = "Calibrated", "Resized on runs that the model never saw, so that it holds as often as stated."
 GUARANTEES = {
-    "none": ("Raw", "The model's own interval, with no promise."),
-    "voxel": ("Per voxel", "Calibrated: the promise holds for any one voxel."),
-    "field": ("Whole field", "Calibrated: the promise holds for most voxels at once."),
+    "voxel": ("Per voxel", "The promise holds for any one voxel, not for all at once."),
+    "field": ("Whole field", "The promise holds for a stated share of the voxels at once. The intervals are wider."),
 }
 MODES = {
     "volume": ("Volume", "The whole field, see-through where little happens."),
@@ -26,11 +27,10 @@ MODES = {
     "exceedance": ("Exceedance", "Where the interval says the value is surely, possibly or surely not exceeded."),
 }
 TERMS = {
-    "Confidence level": "How often the interval should contain the simulator's value.",
-    "Calibration": "Resizing the intervals on runs that the model never saw, so that they hold as often as stated.",
+    "Confidence level": "How often the truth should lie inside.",
     "Error bound": "The whole field's relative L2 error stays below this, at the confidence level.",
-    "Tolerance": "The largest relative error of the whole field that you accept.",
-    "Envelope p": "The share of held-out designs that lie as far from the training runs. Near 0 is extrapolation.",
-    "Residual": "How badly the prediction breaks the solver's equations.",
+    "Tolerance": "The whole-field error that you accept.",
+    "Design envelope": "Its p is the share of held-out designs that lie as far from the training runs. Near 0 is extrapolation.",
+    "Physics residual": "How badly the prediction breaks the solver's equations.",
     "Predictive density": "How likely the model finds each value of one voxel, before calibration.",
 }

@@ -26,7 +26,7 @@ class Guide(Section):
             heading("The six fields"),
             _definitions(glossary.FIELDS.values()),
             heading("Intervals and trust"),
-            _definitions([*glossary.GUARANTEES.values(), *glossary.TERMS.items()]),
+            _definitions([glossary.RAW, glossary.CALIBRATED, *glossary.GUARANTEES.values(), *glossary.TERMS.items()]),
             heading("In the picture"),
             text(facts(_STEERING)),
             heading("This model"),

@@ -36,5 +36,7 @@ def _cropped(view: View, index: int, end: int, share: float) -> View:
     """One end stops just short of the other."""
     crop = list(view.crop)
     low, high = crop[index]
-    crop[index] = (low, min(max(share, low + _THINNEST_CROP), 1)) if end else (max(min(share, high - _THINNEST_CROP), 0), high)
+    crop[index] = (
+        (low, min(max(share, low + _THINNEST_CROP), 1)) if end else (max(min(share, high - _THINNEST_CROP), 0), high)
+    )
     return view.replace(crop=crop)

@@ -29,7 +29,9 @@ class Reading(NamedTuple):
 class Probe(Section):
     def build(self) -> pn.viewable.Viewable:
         grid = self.surrogate.grid
-        self._dims = [dim for dim, size in zip(grid.dims, grid.shape, strict=True) if dim != grid.point_dim and size > 1]
+        self._dims = [
+            dim for dim, size in zip(grid.dims, grid.shape, strict=True) if dim != grid.point_dim and size > 1
+        ]
         self._reading: Reading | None = None
         self.numbers, self.key = text(), text()
         self.places = {dim: self._place(dim) for dim in sorted(self._dims)}
@@ -39,10 +41,14 @@ class Probe(Section):
         title = heading("Predictive density", TERMS["Predictive density"])
         self.charts = column(column(title, self._density_chart(), self.key, gap=0.2))
         if self._dims:
-            self.charts.append(column(row(heading("Profile, with its interval"), self.along), self._profile_chart(), gap=0.2))
+            self.charts.append(
+                column(row(heading("Profile, with its interval"), self.along), self._profile_chart(), gap=0.2)
+            )
         self.details = column(column(*self.places.values(), gap=0), self.numbers, self.charts)
         self.invitation = note("Click the picture to read a voxel.")
-        self.widest = self.button("Find the widest interval", lambda: self.background(self._widest, self._go), quiet=True)
+        self.widest = self.button(
+            "Find the widest interval", lambda: self.background(self._widest, self._go), quiet=True
+        )
         self.clear = self.button("Clear", lambda: self.state.update(probe=None), quiet=True)
         self.follow(self._ask, "probe", "design", "confidence_level", "guarantee", "voxel_share")
         return column(row(heading("Probe"), self.widest, self.clear), self.invitation, self.details, gap=0.2)
@@ -129,7 +135,9 @@ class Probe(Section):
             "height": [-0.11, -0.25][: len(intervals)],
             "colour": [colour for _, colour in intervals.values()],
         }
-        marks = (html('<i style="background: {}"></i>{} interval', colour, name) for name, (_, colour) in intervals.items())
+        marks = (
+            html('<i style="background: {}"></i>{} interval', colour, name) for name, (_, colour) in intervals.items()
+        )
         self.key.object = f'<p class="key">{"".join(marks)}</p>'
         self._show_profile()
 

@@ -7,6 +7,7 @@ import numpy as np
 import panel as pn
 
 from confevi_app import jobs
+from confevi_app.figures.sweeps import sweep_values
 from confevi_app.panels.section import Section
 from confevi_app.panels.widgets import column, heading, row, select
 

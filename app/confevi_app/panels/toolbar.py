@@ -29,7 +29,9 @@ class Toolbar(Section):
         self.on_input(self.value, lambda value: self.state.update(iso_value=value))
         self.follow(self._offer_details, "mode")
         self.follow(self._find_value, "mode", "iso_value", "scales")
-        return column(row(self.mode, self.fields, pn.HSpacer(), self._camera(), gap=0.9, wrap=True), self.details, gap=0)
+        return column(
+            row(self.mode, self.fields, pn.HSpacer(), self._camera(), gap=0.9, wrap=True), self.details, gap=0
+        )
 
     def _camera(self) -> pn.viewable.Viewable:
         if self.state.scene.ndim < 3:

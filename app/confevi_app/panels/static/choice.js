@@ -17,7 +17,7 @@ export function render({ model, el }) {
 
   function fill() {
     const button = ({ key, label, hint }) =>
-      Object.assign(document.createElement("button"), { textContent: label, title: hint, onclick: () => press(key) });
+      Object.assign(document.createElement("button"), { textContent: label, ariaDescription: hint, onclick: () => press(key) });
     el.replaceChildren(...model.options.map(button));
     mark();
   }

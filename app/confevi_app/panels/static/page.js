@@ -1,6 +1,7 @@
 // What the widgets and the picture's frame ask of the page around them.
 window.confevi = (() => {
   const RETRY_MS = 1000;
+  const GAP = 6;
   const NOTICE_MS = { error: 15000, plain: 6000 };
   let [leaving, retrying, fading] = [false, false, 0];
   addEventListener("beforeunload", () => (leaving = true));
@@ -49,6 +50,21 @@ window.confevi = (() => {
       },
     };
   }
+
+  // Explanations appear under whatever has the mouse or the keyboard's focus, which a title would not do.
+  function explain(event) {
+    const [tip, target] = [document.getElementById("tip"), event.composedPath().find((node) => node.ariaDescription)];
+    const wanted = target && (event.type === "pointermove" ? !event.buttons : event.key === "Tab");
+    if (!tip) return;
+    tip.hidden = !wanted;
+    if (!wanted) return;
+    tip.textContent = target.ariaDescription;
+    const { left, top, bottom } = target.getBoundingClientRect();
+    const below = bottom + tip.offsetHeight + 2 * GAP < innerHeight;
+    tip.style.left = `${Math.min(left, innerWidth - tip.offsetWidth - GAP)}px`;
+    tip.style.top = `${below ? bottom + GAP : top - tip.offsetHeight - GAP}px`;
+  }
+  for (const type of ["pointermove", "pointerdown", "pointerout", "keyup"]) addEventListener(type, explain);
 
   function loadPicture() {
     const sessionURL = new URL("picture/ws", location).href.replace("http", "ws");

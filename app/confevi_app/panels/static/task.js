@@ -12,7 +12,7 @@ export function render({ model, el }) {
 
   function show() {
     const focused = el.matches(":focus-within");
-    Object.assign(start, { textContent: model.label, title: model.hint, disabled: model.disabled, hidden: !!model.stage });
+    Object.assign(start, { textContent: model.label, ariaDescription: model.hint, disabled: model.disabled, hidden: !!model.stage });
     running.hidden = !model.stage;
     cancel.hidden = !model.cancellable;
     cancel.disabled &&= !!model.stage;
