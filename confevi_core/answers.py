@@ -1,0 +1,75 @@
+"""From evidence to the six labelled fields that users get."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from confevi_core.calibration.promise import Promise
+from confevi_core.ensemble.grid import Grid
+from confevi_core.evidence import Evidence
+from confevi_core.models.model import Forecast
+from confevi_core.scaling import Scaling
+
+FIELDS = {
+    "prediction": "predicted {}",
+    "aleatoric": "aleatoric standard deviation of {}",
+    "epistemic": "epistemic standard deviation of {}",
+    "lower": "lower bound of {}",
+    "upper": "upper bound of {}",
+    "width": "interval width of {}",
+}
+EAGER_BYTES = 1 << 30
+"""The answer to a table is lazy when it would be larger."""
+
+
+def six_fields(forecast: Forecast, evidence: Evidence, promise: Promise, scaling: Scaling) -> list[np.ndarray]:
+    """Fresh arrays (voxels,), in the order of FIELDS."""
+    prediction = scaling.decode(forecast.gamma)
+    lower, upper = scaling.decode(promise.bounds(evidence))
+    deviations = (scaling.deviation(part, prediction) for part in (evidence.aleatoric, evidence.epistemic))
+    return [part.numpy() for part in (prediction, *deviations, lower, upper, upper - lower)]
+
+
+def stacked(one: Callable[[int], list[np.ndarray]], count: int, shape: tuple[int, ...], dtype: np.dtype) -> Any:
+    """The answers to `count` designs as (fields, runs, *shape): a dask array if they are too large to hold."""
+    whole = (len(FIELDS), count, *shape)
+    if np.prod(whole, dtype=float) * dtype.itemsize > EAGER_BYTES:
+        import dask.array
+
+        return dask.array.map_blocks(
+            lambda block_id: np.stack(one(block_id[1]))[:, None],
+            chunks=((len(FIELDS),), (1,) * count, *((size,) for size in shape)),
+            meta=np.empty((0,) * len(whole), dtype),
+            name=f"answers-{np.random.default_rng().integers(1 << 62)}",
+        )
+    fields = np.empty(whole, dtype)
+    for row in range(count):
+        np.stack(one(row), out=fields[:, row])
+    return fields
+
+
+def labelled(fields: Any, grid: Grid, promise: Promise, *, log: bool) -> xr.Dataset:
+    dims = grid.dims if fields[0].ndim == len(grid.dims) else ("run", *grid.dims)
+    name, units = grid.attrs.get("long_name", grid.name), {"units": grid.units} if grid.units else {}
+    variables = {
+        field: xr.Variable(dims, fields[index], {"long_name": title.format(name), **units})
+        for index, (field, title) in enumerate(FIELDS.items())
+    }
+    attrs = {"variable": grid.name, "confidence_level": promise.confidence_level, "guarantee": promise.guarantee}
+    attrs |= {"voxel_share": promise.voxel_share} if promise.guarantee == "field" else {}
+    return xr.Dataset(variables, grid.coords, attrs | {"promise": promise.sentence(log=log)})
+
+
+def density(evidence: Evidence, scaling: Scaling, voxel: int) -> xr.DataArray:
+    """The Student-t density at one voxel, in the user's units. It is empty where the voxel is masked or certain."""
+    parts = (evidence.gamma, evidence.aleatoric, evidence.epistemic, evidence.alpha.expand_as(evidence.gamma))
+    here = Evidence(*(part[voxel].cpu().double() for part in parts))
+    steps = torch.linspace(-2.5, 2.5, 201 if here.scale > 0 and scaling.valid[voxel] else 0, dtype=torch.float64)
+    z = here.gamma + here.scale * steps.sinh()
+    values = replace(scaling, centre=scaling.centre[voxel].double(), floor=None).decode(z)
+    heights = here.log_density(z).exp() / scaling.scale / (values if scaling.log else 1)
+    return xr.DataArray(heights.numpy(), {"value": values.numpy()}, "value", "density")

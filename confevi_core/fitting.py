@@ -1,0 +1,132 @@
+"""`fit`: split the runs, learn a model, and calibrate it."""
+
+import math
+import time
+import warnings
+from dataclasses import replace
+from numbers import Integral, Real
+
+import numpy as np
+import torch
+
+from confevi_core import storage
+from confevi_core.calibration.calibration import Trial, calibrate
+from confevi_core.calibration.promise import MIN_RUNS
+from confevi_core.calibration.runs import calibration_runs, check_ensemble, one_of_each
+from confevi_core.devices import choose_device
+from confevi_core.ensemble.ensemble import Ensemble
+from confevi_core.ensemble.splitting import split
+from confevi_core.errors import ConfeviError
+from confevi_core.ledger import Ledger
+from confevi_core.models.learning import Learned, learn
+from confevi_core.models.paper import Paper
+from confevi_core.progress import Progress, reporting
+from confevi_core.surrogate import Surrogate
+from confevi_core.trust.envelope import Envelope
+
+MODELS = ("auto", "latent", "cnn", "paper")
+MIN_TRAINING_RUNS, MAX_TRAINING_RUNS = 3, 5000
+MAX_CROSS_VALIDATED = 100
+CALIBRATION_SHARE, CALIBRATION_RUNS = 0.2, (39, 999)  # 39 runs support 95%
+
+
+class CalibrationWarning(UserWarning):
+    """The model was fitted, but could not be calibrated."""
+
+
+def fit(
+    runs: Ensemble,
+    *,
+    calibration: Ensemble | None = None,
+    model: str | Paper = "auto",
+    time_budget: float = 600,
+    seed: int = 0,
+    device: str | None = None,
+    progress: Progress | bool = True,
+) -> Surrogate:
+    """Learn a surrogate from runs, and calibrate it.
+
+    Args:
+        calibration: Other runs, which only calibrate. Default: a share of `runs` if there are over 100 independent
+            ones, cross-validation for 20 to 100, and none for fewer.
+        model: "latent", "cnn", "paper", or "auto" for the better of the first two on validation runs.
+        time_budget: Seconds. A network's training ends in time; the other steps take what they need.
+        progress: Whether to draw a bar, or a function `(stage, share done)`, which cancels the fit by raising.
+    """
+    deadline, chosen = time.monotonic() + _checked(runs, model, time_budget, seed), choose_device(device)
+    train, calibration = (runs, calibration) if calibration is not None else _divide(runs, seed)
+    _check_size(train)
+    ledger = Ledger.of(train, np.full(len(train), np.nan))
+    if calibration is not None:  # its faults should not wait for the training
+        calibration = calibration_runs(calibration, train.grid, train.space, ledger)
+    judges = _judges(train) if calibration is None else np.zeros(0, int)
+    kind = Paper() if model == "paper" else model
+    with reporting(progress) as report, torch.no_grad():
+        learned = learn(
+            train, kind, cross_validate=len(judges) > 0, deadline=deadline, seed=seed, device=chosen, progress=report
+        )
+        placed, ledger = storage.moved(learned.model, chosen), replace(ledger, errors=learned.errors)
+        surrogate = Surrogate(train.grid.name, train.grid, train.space, placed, ledger, learned.skill)
+        if len(judges):
+            return _cross_validated(surrogate, learned, judges, report)
+        del learned  # frees two tables of runs before calibration makes its own
+        return surrogate if calibration is None else _calibrated(surrogate, calibration, report)
+
+
+def _checked(runs: Ensemble, model: str | Paper, time_budget: float, seed: int) -> float:
+    check_ensemble(runs)
+    if not isinstance(model, Paper) and model not in MODELS:
+        raise ConfeviError(f"The model must be one of {', '.join(MODELS)}, but got {model!r}.")
+    if not (isinstance(time_budget, Real) and 0 < time_budget <= math.inf):
+        raise ConfeviError(f"The time budget must be a number of seconds above 0, but got {time_budget!r}.")
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 1 << 63):
+        raise ConfeviError(f"The seed must be a whole number from 0, but got {seed!r}.")
+    return float(time_budget)
+
+
+def _check_size(train: Ensemble) -> None:
+    if (count := len(np.unique(train.groups))) < MIN_TRAINING_RUNS:
+        raise ConfeviError(
+            f"A fit needs at least {MIN_TRAINING_RUNS} independent designs, but these {len(train)} runs hold {count}."
+        )
+    if len(train) > MAX_TRAINING_RUNS:
+        raise ConfeviError(f"{len(train):,} training runs are past the limit of {MAX_TRAINING_RUNS:,}. Use a subset.")
+
+
+def _free(runs: Ensemble) -> np.ndarray:
+    """The positions of the runs that may calibrate: neither they nor their repeats were chosen adaptively."""
+    return np.flatnonzero(~np.isin(runs.groups, runs.groups[runs.train_only]))
+
+
+def _divide(runs: Ensemble, seed: int) -> tuple[Ensemble, Ensemble | None]:
+    free = _free(runs)
+    count, total = len(np.unique(runs.groups[free])), len(np.unique(runs.groups))
+    if total <= MAX_CROSS_VALIDATED or count < 2 * CALIBRATION_RUNS[0]:
+        return runs, None
+    wanted = min(np.clip(CALIBRATION_SHARE * total, *CALIBRATION_RUNS), count / 2)
+    held = free[split(runs.groups[free], wanted / count, seed)[1]]
+    return runs.select(np.setdiff1d(np.arange(len(runs)), held)), runs.select(held)
+
+
+def _judges(runs: Ensemble) -> np.ndarray:
+    """The runs whose cross-validated errors calibrate: none, if there are too few."""
+    free = _free(runs)
+    judges = free[one_of_each(runs.groups[free])]
+    return judges if len(judges) >= MIN_RUNS else judges[:0]
+
+
+def _cross_validated(surrogate: Surrogate, learned: Learned, judges: np.ndarray, progress: Progress) -> Surrogate:
+    units, groups = learned.model.process.units.numpy(), surrogate.training.groups
+    distances = torch.from_numpy(Envelope(units, groups).distances(units[judges], groups[judges]))
+    trials = (Trial(*learned.held_out(int(run))) for run in judges)
+    calibration = calibrate(trials, distances, learned.model.scaling, progress, cross_validated=True)
+    return replace(surrogate, calibration=storage.moved(calibration, surrogate.device))
+
+
+def _calibrated(surrogate: Surrogate, runs: Ensemble, progress: Progress) -> Surrogate:
+    try:
+        return surrogate.conformalize(runs, progress=progress)
+    except (ConfeviError, OSError, MemoryError) as error:
+        advice = "The model is kept, with raw intervals. Put that right, then calibrate it."
+        warnings.warn(f"Calibration failed: {error} {advice}", CalibrationWarning, stacklevel=3)
+        return surrogate

@@ -1,0 +1,119 @@
+"""Training a network in a time budget, and deciding whether it beats the latent model."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from confevi_core.ensemble.splitting import split
+from confevi_core.models.model import Predictor
+from confevi_core.models.network import Network
+from confevi_core.models.paper import Paper, PaperNetwork
+from confevi_core.models.students import EvidentialStudent, Student, TileStudent
+from confevi_core.models.training import Trainer
+from confevi_core.progress import Progress
+
+Kind = TypeVar("Kind", Network, PaperNetwork)
+VALIDATION_SHARE, MIN_VALIDATION, FOLDS = 0.1, 12, 4
+TRIAL_SHARE, TRIAL_EFFORT = 0.08, 0.04
+PROMISING = 1.5  # a trial's error, as a multiple of the latent model's, that full training can still turn into a win
+
+
+class Candidate(NamedTuple):
+    predictor: Predictor
+    predictions: Tensor  # (runs, voxels)
+    unseen: np.ndarray  # which runs were predicted by a model that had not seen them
+    judges: dict[int, Network | PaperNetwork]  # that model, for each such run, where it is a network
+
+
+@dataclass(frozen=True)
+class Contest:
+    fields: Tensor
+    warped: Tensor
+    varies: Tensor
+    shape: tuple[int, ...]
+    groups: np.ndarray
+    seed: int
+    device: torch.device
+    deadline: float
+    progress: Progress
+
+    def better(self, latent: Candidate) -> Candidate:
+        """The network if it wins on validation runs, and else the latent model. A short trial goes first."""
+        learn, validate = self._split()
+        reference = np.log([self._error(latent.predictions[run], run) for run in validate]).mean()
+
+        def ratio(network: Network | PaperNetwork) -> float:
+            return np.exp(
+                np.log([self._error(self._predict(network, run), run) for run in validate]).mean() - reference
+            )
+
+        trainer = self._trainer(None, "Trying a network")
+        trial, _ = trainer.train(learn, validate, TRIAL_SHARE * self._left, effort=TRIAL_EFFORT, finish=False)
+        if not ratio(trial) < PROMISING:
+            return latent
+        held, final = self._trainer(None, "Training the network").train(learn, validate, self._left)
+        return self._candidate(final, held, validate, latent.predictions) if ratio(held) < 1 else latent
+
+    def network(self, paper: Paper | None, predictions: Tensor) -> Candidate:
+        """A network, with some runs held out for most of its training. It overwrites `predictions`."""
+        learn, validate = self._split()
+        held, final = self._trainer(paper, "Training the network").train(learn, validate, self._left)
+        return self._candidate(final, held, validate, predictions)
+
+    def cross_validated(self, paper: Paper | None, predictions: Tensor) -> Candidate:
+        """A network on all runs, after one for each fold, so that every run has a held-out prediction."""
+        folds, judges = np.unique(self.groups, return_inverse=True)[1] % FOLDS, {}
+        none, effort = np.zeros(0, int), 0.25
+        for fold in np.unique(folds):
+            trainer = self._trainer(paper, f"Training the network, fold {fold + 1} of {FOLDS}")
+            network, _ = trainer.train(
+                np.flatnonzero(folds != fold), none, self._left / (FOLDS + 1 - fold), effort=effort
+            )
+            for run in np.flatnonzero(folds == fold):
+                predictions[run], judges[int(run)] = self._predict(network, run), network
+        trainer = self._trainer(paper, "Training the network")
+        final, _ = trainer.train(np.arange(len(folds)), none, self._left, effort=effort)
+        return Candidate(final, predictions, np.ones(len(folds), bool), judges)
+
+    def _candidate(
+        self, final: Network | PaperNetwork, held: Network | PaperNetwork, validate: np.ndarray, predictions: Tensor
+    ) -> Candidate:
+        for run in range(len(predictions)):
+            self.progress("Measuring the errors", run / len(predictions))
+            predictions[run] = self._predict(held, run)
+        unseen = np.isin(np.arange(len(predictions)), validate)
+        return Candidate(final, predictions, unseen, dict.fromkeys(validate.tolist(), held))
+
+    def _trainer(self, paper: Paper | None, stage: str) -> Trainer:
+        random = torch.Generator().manual_seed(self.seed)
+        student: Student
+        if paper is None:
+            student = TileStudent(
+                self._placed(Network.new(self.shape, self.warped, random)), self.fields, self.varies, random
+            )
+        else:
+            student = EvidentialStudent(
+                self._placed(paper.build(self.shape, self.warped.shape[1], random)), self.fields, self.varies
+            )
+        return Trainer(student, self.fields, self.warped, self.varies, random, lambda done: self.progress(stage, done))
+
+    def _placed(self, network: Kind) -> Kind:
+        return replace(network, weights={name: weight.to(self.device) for name, weight in network.weights.items()})
+
+    def _split(self) -> tuple[np.ndarray, np.ndarray]:
+        count = len(np.unique(self.groups))
+        return split(self.groups, min(max(VALIDATION_SHARE, MIN_VALIDATION / count), 0.25), self.seed)
+
+    def _predict(self, network: Network | PaperNetwork, run: int) -> Tensor:
+        return network.fields(self.warped[run : run + 1])[0].cpu() * self.varies
+
+    def _error(self, prediction: Tensor, run: int) -> float:
+        return float((prediction - self.fields[run]).norm()) + 1e-30
+
+    @property
+    def _left(self) -> float:
+        return self.deadline - time.monotonic()

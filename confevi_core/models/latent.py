@@ -1,0 +1,49 @@
+"""The latent model: a prediction is a mix of the runs, kept as their leading modes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from confevi_core.models.process import Modes, Place
+from confevi_core.progress import Progress
+from confevi_core.scratch import column_blocks, new_table
+
+MAX_BASIS = 1 << 29  # values, which take 2 GB
+NEGLIGIBLE = 0.01  # the share of a run's squared error that dropping modes may add
+HALF_PRECISION_ERROR = 5e-3  # above this standardised error, a float16 basis changes nothing
+
+
+@dataclass(frozen=True)
+class Latent:
+    loadings: Tensor  # (runs, modes), float64
+    basis: Tensor  # (modes, voxels)
+
+    def __call__(self, place: Place) -> Tensor:
+        return (place.weights @ self.loadings).to(self.basis) @ self.basis
+
+    @property
+    def device(self) -> torch.device:
+        return self.basis.device
+
+    def describe(self) -> str:
+        return f"latent: {len(self.basis)} modes and a Gaussian process"
+
+
+def fit_latent(fields: Tensor, modes: Modes, held: Place, progress: Progress) -> tuple[Latent, Tensor]:
+    """The model, and its prediction (runs, voxels) of each run from the runs of the other groups."""
+    predicted = held.weights @ modes.scores
+    error = (modes.scores - predicted).square().sum(1, True).clamp_min(1e-100)
+    dropped = (predicted.square().flip(1).cumsum(1).flip(1) / error).mean(0)
+    count = max(min(int((dropped > NEGLIGIBLE).sum()), MAX_BASIS // fields.shape[1]), 1)
+    size = (modes.energy[:count] / fields.shape[1]).sqrt().clamp_min(1e-30)
+    loadings, projection = modes.vectors[:, :count] * size, (modes.vectors[:, :count] / size).T
+    half = (error.quantile(0.1) / fields.shape[1]).sqrt() > HALF_PRECISION_ERROR
+    mix = (held.weights @ loadings).float()
+    basis, predictions = torch.empty(count, fields.shape[1]), new_table(*fields.shape)
+    for columns in column_blocks(fields):
+        progress("Building the basis", columns.start / fields.shape[1])
+        block = projection @ fields[:, columns].double()
+        basis[:, columns] = block.half() if half else block
+        predictions[:, columns] = mix @ basis[:, columns]
+    return Latent(loadings, basis), predictions

@@ -1,0 +1,107 @@
+"""One Gaussian process for all voxels: how much each run says about a design, and how well the runs support it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from confevi_core.models.kernel import Kernel, Points, fit_kernel, precision
+from confevi_core.progress import Progress
+from confevi_core.scratch import column_blocks
+
+MAX_REFIT_RUNS = 200  # with more, a kernel's few settings cannot overfit
+REFITS = 6
+
+
+class Place(NamedTuple):
+    """Where n designs stand among the training runs."""
+
+    warped: Tensor  # (n, d)
+    amplitude: Tensor  # (n,)
+    correlation: Tensor  # (n, runs)
+    weights: Tensor  # (n, runs): the prediction is this mix of the runs
+    variance: Tensor  # (n,), without the noise, as a share of the prior's
+
+    def row(self, index: int) -> "Place":
+        return Place(*(part[index : index + 1] for part in self))
+
+
+@dataclass(frozen=True)
+class Process:
+    kernel: Kernel
+    units: Tensor  # (runs, d): the training designs in the unit box
+
+    def locate(self, units: Tensor) -> Place:
+        points = self.kernel.embed(units)
+        correlation = self.kernel.correlation(points.position, self._points.position)
+        whitening, ones = self._whitening
+        whitened = (correlation * self._points.amplitude * points.amplitude[:, None]) @ whitening.T
+        unexplained = 1 - whitened @ ones  # the constant mean takes the weight that the runs leave
+        share = unexplained / ones.dot(ones)
+        variance = 1 + (unexplained * share - whitened.square().sum(1)) / points.amplitude.square()
+        weights = torch.addr(whitened, share, ones) @ whitening
+        return Place(self.kernel.warp(units), points.amplitude, correlation, weights, variance.clamp_min(1e-14))
+
+    @cached_property
+    def _points(self) -> Points:
+        return self.kernel.embed(self.units)
+
+    @cached_property
+    def _whitening(self) -> tuple[Tensor, Tensor]:
+        factor = torch.linalg.cholesky(self.kernel.covariance(self.units))
+        whitening = torch.linalg.solve_triangular(factor, torch.eye(len(factor), dtype=factor.dtype), upper=False)
+        return whitening.contiguous(), whitening.sum(1)
+
+
+class Modes(NamedTuple):
+    """The proper orthogonal decomposition of the runs, strongest mode first."""
+
+    energy: Tensor  # (modes,)
+    vectors: Tensor  # (runs, modes), orthonormal
+
+    @property
+    def scores(self) -> Tensor:
+        return self.vectors * self.energy.sqrt()
+
+
+def decompose(fields: Tensor, progress: Progress) -> Modes:
+    gram = torch.zeros(len(fields), len(fields), dtype=torch.float64)
+    for columns in column_blocks(fields):
+        progress("Finding modes", columns.start / fields.shape[1])
+        block = fields[:, columns].double()
+        gram.addmm_(block, block.T)
+    energy, vectors = torch.linalg.eigh(gram)
+    return Modes(energy.flip(0).clamp_min(0), vectors.flip(1))
+
+
+def fit_process(units: Tensor, modes: Modes, groups: np.ndarray, progress: Progress) -> tuple[Process, Place]:
+    """The process, and the place of each training design as if its whole group were unknown."""
+    labels, scores = np.unique(groups, return_inverse=True)[1], modes.scores
+    folds = REFITS if len(units) <= MAX_REFIT_RUNS and labels.max() >= 2 * REFITS else 0
+
+    def fit(rows: np.ndarray, done: int) -> Kernel:
+        return fit_kernel(units[rows], scores[rows], lambda s: progress("Fitting the kernel", (done + s) / (folds + 1)))
+
+    kernel = fit(np.arange(len(units)), 0)
+    weights, variance = _leave_out(kernel, units, labels)
+    # A kernel that was fitted to a few runs flatters them, so each is judged by a kernel that never saw it.
+    for fold in range(folds):
+        held = torch.from_numpy(labels % folds == fold)
+        weights[held] = _leave_out(fit(np.flatnonzero(~held), fold + 1), units, labels)[0][held]
+    points = kernel.embed(units)
+    correlation = kernel.correlation(points.position, points.position)
+    return Process(kernel, units), Place(kernel.warp(units), points.amplitude, correlation, weights, variance)
+
+
+def _leave_out(kernel: Kernel, units: Tensor, labels: np.ndarray) -> tuple[Tensor, Tensor]:
+    inverse = precision(kernel.covariance(units))
+    weights, variance = torch.eye(len(units), dtype=inverse.dtype), torch.empty(len(units), dtype=inverse.dtype)
+    for label in range(labels.max() + 1):
+        rows = torch.from_numpy(np.flatnonzero(labels == label))
+        covariance = torch.linalg.inv(inverse[rows][:, rows])
+        weights[rows] -= covariance @ inverse[rows]
+        variance[rows] = covariance.diagonal()
+    return weights, ((variance - kernel.noise) / kernel.embed(units).amplitude.square()).clamp_min(1e-14)

@@ -1,0 +1,178 @@
+"""Where in a run the error will be: the evidence head, which learns from errors on runs the model had not seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from confevi_core.evidence import Evidence
+from confevi_core.models.process import Place
+from confevi_core.models.run_errors import ErrorSize
+from confevi_core.models.texture import neighbourhood_sum, roughness
+from confevi_core.progress import Progress
+
+ANCHORS = 7
+CLUES, HIDDEN = 6, 16
+SAMPLES, BATCH, STEPS = 400_000, 4096, 400
+MAX_TEACHING_VOXELS = 1 << 27
+FLOOR = 3e-3  # of a clue, as a share of the run's typical error
+CHUNK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Atlas:
+    """Maps of where the errors were: one for all runs, and one for the runs near each of a few anchor designs."""
+
+    anchors: Tensor  # (anchors, d), in warped coordinates
+    reach: Tensor  # (d,)
+    maps: Tensor  # (1 + anchors, voxels): sums of |error| over its run's rms
+    counts: Tensor  # (1 + anchors,)
+
+    def memberships(self, warped: Tensor) -> Tensor:
+        """(n, 1 + anchors)."""
+        near = torch.softmax(-((warped[:, None] - self.anchors) / self.reach).square().sum(2), 1)
+        return torch.nn.functional.pad(near, (1, 0), value=1.0)
+
+    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]] = ()) -> Tensor:
+        """The usual and the local map (2, voxels) of one design, less some runs' (memberships, pattern)."""
+        mix = torch.block_diag(torch.ones(1, 1), self.memberships(warped)[:, 1:]).to(self.maps)
+        sums, counts = mix @ self.maps, mix @ self.counts
+        for memberships, pattern in without:
+            share = mix @ memberships.to(mix)
+            sums, counts = torch.addr(sums, share, pattern, alpha=-1), counts - share
+        # One run's worth of the usual map steadies the local one where few runs are near.
+        usual = sums[0].clamp_min_(0).div_(counts[0].clamp_min(1))
+        sums[1].add_(usual).clamp_min_(0).div_(counts[1] + 1)
+        return sums
+
+
+@dataclass(frozen=True)
+class VoxelErrors:
+    """A small network, the same for every voxel, from local clues to the deviation of the error there."""
+
+    shape: tuple[int, ...]
+    atlas: Atlas
+    noise_share: Tensor  # (voxels,)
+    log_usual: Tensor  # (voxels,): the log of the rms error at which that share holds
+    weights: dict[str, Tensor]
+
+    def __call__(self, gamma: Tensor, picture: Tensor, place: Place, size: ErrorSize) -> Evidence:
+        """The evidence of one design, from its prediction `gamma` (voxels,) and the `picture` that it makes."""
+        return self.judge(gamma, self.clues(gamma, picture, size, self.atlas.read(place.warped)), size)
+
+    def judge(self, gamma: Tensor, clues: Tensor, size: ErrorSize) -> Evidence:
+        log_rms = torch.tensor([np.log(size.rms)], dtype=torch.float32, device=gamma.device)
+        logs = torch.cat([self.log_deviation(part, log_rms) for part in clues.split(CHUNK, 1)])
+        return self.split(gamma, logs, *self._noise, size.beyond)
+
+    def clues(self, gamma: Tensor, picture: Tensor, size: ErrorSize, maps: Tensor) -> Tensor:
+        """(clues, voxels), in log, each relative to the run's expected error."""
+        steepness, curvature = roughness(picture / size.rms, self.shape)
+        around = neighbourhood_sum(curvature, self.shape).div_(3 ** len(self.shape))
+        return torch.stack([*maps, steepness, curvature, around, gamma.abs().div_(size.rms)]).add_(FLOOR).log_()
+
+    def log_deviation(self, clues: Tensor, log_rms: Tensor) -> Tensor:
+        w = self.weights
+        hidden = torch.addmm(w["bias"] + w["size"] * log_rms.clamp(*w["sizes"]), w["first"], clues).relu_()
+        return torch.addmm(clues[0] + (log_rms + w["offset"]), w["second"], hidden)[0]
+
+    def split(self, gamma: Tensor, logs: Tensor, rest: Tensor, start: Tensor, most: Tensor, beyond: float) -> Evidence:
+        """Divide a deviation into noise and doubt. Where a run is worse than usual, the excess is mostly doubt."""
+        share = torch.minimum(torch.addcmul(start, rest, logs, value=-1), most).exp()
+        total = logs.exp()
+        doubt = (1 - share.square()).sqrt() * beyond
+        return Evidence(gamma, total * share, total * doubt, 1.25 + self.weights["tails"].exp())
+
+    @cached_property
+    def _noise(self) -> tuple[Tensor, Tensor, Tensor]:
+        rest, half_log = 1 - self.noise_share, self.noise_share.log() / 2
+        return rest, half_log + rest * self.log_usual, half_log / 2
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """The training runs, each with its prediction and what was expected of its error."""
+
+    fields: Tensor
+    predictions: Tensor
+    base: Tensor
+    held: Place
+    expected: list[ErrorSize]
+    groups: np.ndarray
+
+    def pattern(self, run: int) -> Tensor:
+        error = (self.fields[run] - self.predictions[run]).abs_()
+        return error.div_(error.square().mean().sqrt() + 1e-30)
+
+    def clues(self, head: VoxelErrors, run: int) -> Tensor:
+        """The clues of a training run, as if its group had not been seen."""
+        mates = np.flatnonzero(self.groups == self.groups[run])
+        own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
+        maps = head.atlas.read(self.held.warped[run : run + 1], own)
+        return head.clues(self.predictions[run], self.base + self.predictions[run], self.expected[run], maps)
+
+
+def fit_voxel_errors(
+    lessons: Lessons,
+    unseen: np.ndarray,
+    noise: tuple[Tensor, Tensor],
+    stretch: Tensor,
+    varies: Tensor,
+    shape: tuple[int, ...],
+    progress: Progress,
+) -> VoxelErrors:
+    random = torch.Generator().manual_seed(0)
+    weights = {"first": torch.randn(HIDDEN, CLUES, generator=random) / 4, "second": torch.zeros(1, HIDDEN)}
+    weights |= {"bias": torch.randn(HIDDEN, 1, generator=random) / 2, "size": torch.zeros(HIDDEN, 1)}
+    weights |= {"offset": torch.zeros(1), "tails": torch.ones(())}
+    share, log_usual = noise[0].half().float(), (noise[1].log() / 2).half().float()
+    head = VoxelErrors(shape, _chart(lessons, stretch), share, log_usual, weights)
+    teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
+    live, samples = varies.nonzero()[:, 0], []
+    for done, run in enumerate(teachers):
+        progress("Learning the uncertainty", done / len(teachers) / 2)
+        voxels = live[torch.randint(len(live), (min(SAMPLES // len(teachers), len(live)),), generator=random)]
+        errors, size = (lessons.fields[run] - lessons.predictions[run])[voxels], lessons.expected[run]
+        columns = [errors / size.beyond, torch.full_like(errors, np.log(size.rms)), *(m[voxels] for m in head._noise)]
+        samples.append(torch.cat([torch.stack(columns), lessons.clues(head, run)[:, voxels]]))
+    return _train(head, torch.cat(samples, 1).T.contiguous(), random, progress)
+
+
+def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
+    """Anchors spread over the designs by a few rounds of k-means, in the directions that matter to the kernel."""
+    scale = (stretch - stretch.max()).exp()
+    points = lessons.held.warped * scale
+    centres = points[torch.linspace(0, len(points) - 1, min(ANCHORS, 1 + len(points) // 16)).long()]
+    for _ in range(10):
+        nearest = torch.cdist(points, centres).argmin(1)
+        centres = centres.index_add(0, nearest, points) / (1 + nearest.bincount(minlength=len(centres)))[:, None]
+    reach = (points - centres[nearest]).square().sum(1).mean().sqrt().clamp_min(1e-6) * 0.6
+    atlas = Atlas(centres / scale, reach / scale, torch.zeros(1 + len(centres), len(lessons.base)), torch.zeros(0))
+    memberships = atlas.memberships(lessons.held.warped).float()
+    for run, weights in enumerate(memberships):
+        atlas.maps.addr_(weights, lessons.pattern(run))
+    return replace(atlas, maps=atlas.maps.bfloat16().float(), counts=memberships.sum(0))
+
+
+def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:
+    trained = [weight.requires_grad_() for weight in head.weights.values()]
+    head.weights["sizes"] = torch.stack(samples[:, 1].aminmax())
+    optimiser = torch.optim.Adam(trained, fused=True)
+    with torch.enable_grad():
+        for step in range(STEPS):
+            progress("Learning the uncertainty", 0.5 + step / STEPS / 2)
+            batch = samples[torch.randint(len(samples), (BATCH,), generator=random)].T.contiguous()
+            errors, log_rms, rest, start, most = batch[:5]
+            logs = head.log_deviation(batch[5:], log_rms)
+            evidence = head.split(torch.zeros(()), logs, rest, start, most, 1.0)
+            # Large errors set the width of the intervals, and would count for little among the many tiny ones.
+            importance = torch.softmax(logs.detach() / 2, 0)
+            optimiser.zero_grad()
+            (evidence.loss(errors) * importance).sum().backward()
+            torch.nn.utils.clip_grad_norm_(trained, 1.0)
+            optimiser.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
+            optimiser.step()
+    return replace(head, weights={name: weight.detach() for name, weight in head.weights.items()})

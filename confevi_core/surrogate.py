@@ -1,0 +1,255 @@
+"""The object that users hold: a model, its calibration, and what it was fitted on."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import xarray as xr
+
+from confevi_core import answers, bundled, storage
+from confevi_core.calibration.calibration import Calibration, calibrate, trials_of
+from confevi_core.calibration.intervals import SCORES
+from confevi_core.calibration.promise import Promise, levels
+from confevi_core.calibration.runs import calibration_runs
+from confevi_core.devices import choose_device
+from confevi_core.ensemble.ensemble import Ensemble
+from confevi_core.ensemble.grid import Grid
+from confevi_core.ensemble.space import ParameterSpace
+from confevi_core.errors import ConfeviError
+from confevi_core.evidence import Evidence
+from confevi_core.ledger import Ledger
+from confevi_core.models.model import Forecast, Model
+from confevi_core.progress import Progress, reporting
+from confevi_core.scaling import Scaling
+from confevi_core.summary import describe
+from confevi_core.trust.envelope import Envelope
+from confevi_core.trust.gate import Gate, residual_limit
+from confevi_core.trust.report import TrustReport
+
+Design = Mapping[str, float] | pd.Series
+Residual = Callable[[dict[str, float], np.ndarray], float]
+FARTHEST = 1e6  # ranges away from the box; farther designs are answered as if there, so that nothing overflows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surrogate:
+    """A fitted surrogate, from `fit` or `load`. It never changes, and several threads may use it at once."""
+
+    title: str
+    grid: Grid
+    space: ParameterSpace
+    model: Model
+    training: Ledger
+    skill: float
+    """1 − (squared error / that of the ensemble mean), on held-out runs."""
+    calibration: Calibration | None = None
+    calibrating: Ledger | None = None
+    """The calibration runs. None if the calibration is cross-validated."""
+    residual: Residual | None = field(default=None, metadata={"stored": False})
+
+    def predict(
+        self,
+        parameters: Design | pd.DataFrame,
+        *,
+        confidence_level: float = 0.9,
+        guarantee: str | None = None,
+        voxel_share: float = 0.95,
+        stride: int = 1,
+    ) -> xr.Dataset:
+        """The prediction, its two standard deviations and its interval, on the user's grid.
+
+        Args:
+            parameters: One design, or a table of them, which adds a leading `run` dimension.
+            guarantee: "voxel", "field" or "none". Default: "voxel", or "none" if the model is not calibrated.
+            voxel_share: The share of voxels that the "field" guarantee holds inside their intervals.
+            stride: Keep only every `stride`-th cell along each axis.
+        """
+        promise = Promise.checked(self.calibration, confidence_level, guarantee, voxel_share)
+        if not (isinstance(stride, int | np.integer) and stride >= 1):
+            raise ConfeviError(f"The stride must be a whole number from 1, but got {stride!r}.")
+        designs, grid = self.space.to_array(parameters), self.grid.strided(stride)
+        self.space.to_unit(designs)  # a lazy answer must refuse a bad design now
+        cells = (slice(None, None, stride),) * len(grid.shape)
+
+        def one(row: int) -> list[np.ndarray]:
+            fields = answers.six_fields(*self._evidence(designs[row]), promise, self.scaling)
+            return [values.reshape(self.grid.shape)[cells] for values in fields]
+
+        if not isinstance(parameters, pd.DataFrame):
+            return answers.labelled(one(0), grid, promise, log=self.log)
+        fields = answers.stacked(one, len(designs), grid.shape, self.scaling.centre.numpy().dtype)
+        answer = answers.labelled(fields, grid, promise, log=self.log).assign_coords(run=parameters.index.to_numpy())
+        columns = zip(self.space.names, designs.T, strict=True)
+        return answer.assign_coords(
+            {
+                name: ("run", values)
+                for name, values in columns
+                if name not in answer.variables and name not in answer.dims
+            }
+        )
+
+    def promise(self, *, confidence_level: float = 0.9, guarantee: str | None = None, voxel_share: float = 0.95) -> str:
+        """What `predict` would promise with these options, in a sentence."""
+        return Promise.checked(self.calibration, confidence_level, guarantee, voxel_share).sentence(log=self.log)
+
+    def levels(self, guarantee: str = "voxel") -> tuple[float, ...]:
+        """The confidence levels that are stored for a guarantee, up to the highest that the runs support."""
+        return levels(self.calibration, guarantee)
+
+    def density(self, parameters: Design, index: Sequence[int]) -> xr.DataArray:
+        """The raw predictive density at one voxel, along `value`."""
+        if len(index) != len(self.grid.shape) or not all(
+            0 <= i < n for i, n in zip(index, self.grid.shape, strict=True)
+        ):
+            raise ConfeviError(f"The voxel {tuple(index)} is not on a grid of {self.grid.describe()}.")
+        voxel = int(np.ravel_multi_index(tuple(index), self.grid.shape))
+        return answers.density(self._evidence(self._one(parameters))[1], self.scaling, voxel)
+
+    def trust_report(
+        self, parameters: Design, *, tolerance: float = 0.05, confidence_level: float = 0.9
+    ) -> TrustReport:
+        """Whether to use the answer at one design, given the largest relative L2 error that is acceptable."""
+        self._gate.check_request(tolerance, confidence_level)
+        return self._judge(self._one(parameters), tolerance, confidence_level)
+
+    def assess(
+        self, table: pd.DataFrame | Design, *, tolerance: float = 0.05, confidence_level: float = 0.9
+    ) -> pd.DataFrame:
+        """The `trust_report` of each row, as the columns decision, error_bound, envelope_p, residual and reason."""
+        self._gate.check_request(tolerance, confidence_level)
+        reports = [self._judge(design, tolerance, confidence_level) for design in self.space.to_array(table)]
+        columns = ("decision", "error_bound", "envelope_p", "residual", "reason")
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame({name: [getattr(report, name) for report in reports] for name in columns}, index)
+
+    def conformalize(self, runs: Ensemble, *, score: str = "scaled", progress: Progress | bool = False) -> "Surrogate":
+        """A copy calibrated on these runs alone. `score="additive"` is the paper's score."""
+        if score not in SCORES:
+            raise ConfeviError(f"The score must be one of {', '.join(SCORES)}, but got {score!r}.")
+        runs = calibration_runs(runs, self.grid, self.space, self.training)
+        scaling = self.model.scaling.fitted_to(runs)
+        distances = torch.from_numpy(self._envelope.distances(self.space.to_unit(runs.designs)))
+        with reporting(progress) as report:
+            calibration = calibrate(trials_of(self.model, runs), distances, scaling, report, score=score)
+        calibrating = Ledger.of(runs, calibration.errors.numpy())
+        return replace(self, calibration=storage.moved(calibration, self.device), calibrating=calibrating)
+
+    def with_residual(self, function: Residual) -> "Surrogate":
+        """A copy whose gate also checks `function(parameters, field)`, which is larger where the physics is worse."""
+        if not callable(function):
+            raise ConfeviError(f"The residual must be a function of parameters and a field, but got {function!r}.")
+        surrogate = replace(self, residual=function)
+        surrogate._gate  # noqa: B018  calibrates now, so that a faulty function fails here
+        return surrogate
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write one file that `load` opens anywhere. An attached residual is code, and is not saved."""
+        names = [name for name, entry in self.__dataclass_fields__.items() if entry.metadata.get("stored", True)]
+        storage.write({name: getattr(self, name) for name in names}, path, overwrite=overwrite)
+
+    def describe(self) -> dict[str, str]:
+        return describe(self)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<Surrogate of {self.title}>", *(f"{k}: {v}" for k, v in self.describe().items())])
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """The runs by id: their parameters, `split`, and held-out relative L2 `error`."""
+        ledgers = {"train": self.training, "calibration": self.calibrating}
+        return pd.concat([ledger.table(self.space, split) for split, ledger in ledgers.items() if ledger is not None])
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.predictor.device
+
+    @property
+    def log(self) -> bool:
+        """Whether the field is modelled in log."""
+        return self.scaling.log
+
+    @property
+    def mask(self) -> np.ndarray:
+        """True where answers have a value."""
+        return self.scaling.valid.numpy().reshape(self.grid.shape).copy()
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        calibration = self.calibration
+        if calibration is None:
+            return self.model.scaling
+        return self.model.scaling.narrowed(calibration.valid, floored=calibration.floored)
+
+    def _one(self, parameters: Design) -> np.ndarray:
+        designs = self.space.to_array(parameters)
+        if len(designs) != 1:
+            raise ConfeviError(f"This needs one design, but got a table of {len(designs)}. For verdicts, use assess.")
+        return designs[0]
+
+    def _unit(self, design: np.ndarray) -> np.ndarray:
+        return self.space.to_unit(design).clip(-FARTHEST, FARTHEST)
+
+    def _forecast(self, design: np.ndarray) -> Forecast:
+        return self._remembered("forecast", design, lambda: self.model.forecast(torch.from_numpy(self._unit(design))))
+
+    def _evidence(self, design: np.ndarray) -> tuple[Forecast, Evidence]:
+        forecast = self._forecast(design)
+        return forecast, self._remembered("evidence", design, lambda: self.model.evidence(forecast))
+
+    def _remembered(self, name: str, design: np.ndarray, compute: Callable[[], Any]) -> Any:
+        """The last design's results are kept, so that a new level or a verdict costs no pass through the model."""
+        last = self._last.get(name)
+        if last is None or last[0] != design.tobytes():
+            last = self._last[name] = design.tobytes(), compute()
+        return last[1]
+
+    @cached_property
+    def _last(self) -> dict[str, tuple[bytes, Any]]:
+        return {}
+
+    def _judge(self, design: np.ndarray, tolerance: float, confidence_level: float) -> TrustReport:
+        bound = self._gate.error_bound(self._forecast(design).spread, confidence_level)
+        distance = float(self._envelope.distances(self._unit(design)[None])[0])
+        broken = self.space.violations(design)
+        return self._gate.judge(broken, distance, self._residual(design), bound, tolerance, confidence_level)
+
+    def _residual(self, design: np.ndarray) -> float:
+        if self.residual is None:
+            return math.nan
+        values = self.scaling.decode(self._forecast(design).gamma).numpy().reshape(self.grid.shape)
+        result = self.residual(dict(zip(self.space.names, design.tolist(), strict=True)), values)
+        try:
+            return abs(float(result))
+        except (TypeError, ValueError):
+            raise ConfeviError(f"The residual must be one number, but it is a {type(result).__name__}.") from None
+
+    @cached_property
+    def _envelope(self) -> Envelope:
+        return Envelope(self.model.process.units.numpy(), self.training.groups)
+
+    @cached_property
+    def _gate(self) -> Gate:
+        units = self.model.process.units.numpy()
+        calibration, limit = self.calibration, None
+        if self.residual is not None:
+            designs = self.calibrating.designs if self.calibrating else self._stand_ins(units)
+            limit = residual_limit(np.array([self._residual(design) for design in designs]))
+        own = calibration is None
+        distances = self._envelope.distances(units, self.training.groups) if own else calibration.distances.numpy()  # type: ignore[union-attr]
+        return Gate(calibration, self.training.typical_error, distances, limit)
+
+    def _stand_ins(self, units: np.ndarray) -> np.ndarray:
+        designs = self.space.from_unit(self._envelope.stand_ins(units))
+        return np.where(self.space.valid(designs)[:, None], designs, self.training.designs)
+
+
+def load(model: str | Path, *, device: str | None = None) -> Surrogate:
+    """Open a model file, or a bundled dataset by its name."""
+    chosen = choose_device(device)
+    return Surrogate(**storage.moved(storage.read(bundled.locate(model)), chosen))

@@ -1,0 +1,1 @@
+"""The trust gate: when to use the surrogate, and when to run the solver."""
