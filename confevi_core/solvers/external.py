@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from confevi_core.ensemble.opening import read_field
-from confevi_core.ensemble.readers.access import FIELD_FILES
 from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
@@ -29,29 +29,21 @@ _TAIL_BYTES, _TAIL_LINES = 1500, 8
 
 @dataclass(frozen=True)
 class Output:
-    """Where a run leaves its field, and what the file does not say about it."""
+    """Where a run leaves its field. `layout` holds the options of `read_field`."""
 
     file: str
-    variable: str | None
-    time: float | None
-    attrs: Mapping[str, str]
-    extent: Mapping[str, tuple[float, float]]
+    layout: Mapping[str, Any]
+    long_name: str | None
 
     def read(self, folder: Path) -> xr.DataArray:
         found = sorted(folder.glob(self.file))
         if len(found) != 1:
             names = listing(sorted(path.name for path in found or folder.iterdir()))
             raise RunFailed(f"The solver must write one {self.file!r}, but its folder holds {names}.")
-        with FIELD_FILES:
-            field = read_field(found[0], variable=self.variable, time=self.time).load()
+        field = read_field(found[0], **self.layout)
         if np.isinf(field.values).any() or np.isnan(field.values).all():
             raise RunFailed(f"The solver blew up: {field.name!r} is not finite.")
-        for dim, (low, high) in self.extent.items():
-            if dim not in field.dims:
-                raise RunFailed(f"The extent names {dim!r}, but the output's axes are {listing(field.dims)}.")
-            centres = low + (np.arange(field.sizes[dim]) + 0.5) * (high - low) / field.sizes[dim]
-            field = field.assign_coords({dim: (dim, centres, field[dim].attrs)})
-        return field.assign_attrs(self.attrs)
+        return field.assign_attrs(long_name=self.long_name) if self.long_name else field
 
 
 @dataclass(frozen=True)
@@ -72,7 +64,7 @@ class ExternalSolver:
     def fingerprint(self) -> str:
         """Leaves out the time limit and the file's name and place, so that those can change before a resume."""
         ranges = [(item.name, item.low, item.high, item.log) for item in self.space.parameters]
-        output = self.output.file, self.output.variable, self.output.time, self.output.extent
+        output = self.output.file, self.output.layout
         parts = ranges, self.space.constraints, self.command, self.inputs, self.environment, output
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 

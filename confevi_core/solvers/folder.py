@@ -8,19 +8,21 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 from filelock import FileLock
 
 from confevi_core.ensemble.readers.access import FIELD_FILES
+from confevi_core.ensemble.recipes import RECIPE, write_recipe
 from confevi_core.ensemble.tables import write_table
 from confevi_core.errors import ConfeviError
 from confevi_core.files import replacing
 from confevi_core.solvers.planning import FAILURE, RUN, TRAIN_ONLY, merge
 from confevi_core.solvers.protocol import Solver
 
-_MARKER, _RECIPE, _TABLE, _PREFIX = "solver.json", "recipe.toml", "design.csv", "run_"
+_MARKER, _TABLE, _PREFIX = "solver.json", "design.csv", "run_"
 
 
 class RunFolder:
@@ -82,27 +84,24 @@ class RunFolder:
                 other = "with other settings" if name == self._solver.name else f"not {self._solver.name!r}"
                 raise ConfeviError(f"The runs in {self.path} were made by {name!r}, {other}. Choose another folder.")
             # With no finished run there is nothing to mix up, and correcting a solver's file is how most start.
-            for stale in (_RECIPE, _TABLE):
+            for stale in (RECIPE, _TABLE):
                 (self.path / stale).unlink(missing_ok=True)
-            _write_text(marker, json.dumps(identity))
-        if not (self.path / _RECIPE).exists():
-            _write_text(self.path / _RECIPE, self._recipe())
+            with replacing(marker, overwrite=True) as draft:
+                draft.write_text(json.dumps(identity), encoding="utf-8")
+        if not (self.path / RECIPE).exists():
+            write_recipe(self.path / RECIPE, self.path / f"{_PREFIX}{{run}}.nc", self._recipe(), overwrite=False)
 
-    def _recipe(self) -> str:
+    def _recipe(self) -> dict[str, Any]:
         space = self._solver.space
-        lines = [
-            f"source = {_toml(f'{_PREFIX}{{run}}.nc')}",
-            f"parameters = {_toml(_TABLE)}",
-            f"id_column = {_toml(RUN)}",
-            f"columns = {_toml(space.names)}",
-            f"constraints = {_toml(space.constraints)}",
-            f"log_parameters = {_toml([item.name for item in space.parameters if item.log])}",
-            "\n[ranges]",
-            *(f"{_toml(item.name)} = {_toml([item.low, item.high])}" for item in space.parameters),
-            "\n[units]",
-            *(f"{_toml(item.name)} = {_toml(item.units)}" for item in space.parameters if item.units),
-        ]
-        return "\n".join(lines)
+        return {
+            "parameters": self.path / _TABLE,
+            "id_column": RUN,
+            "columns": space.names,
+            "constraints": space.constraints,
+            "log_parameters": [item.name for item in space.parameters if item.log],
+            "ranges": {item.name: (item.low, item.high) for item in space.parameters},
+            "units": {item.name: item.units for item in space.parameters if item.units},
+        }
 
     def _read(self) -> pd.DataFrame:
         path = self.path / _TABLE
@@ -110,8 +109,9 @@ class RunFolder:
         if not path.exists() and not self.finished():
             return pd.DataFrame(columns=list(types)).astype(types).set_index(RUN)
         try:
-            table = pd.read_csv(path, dtype=types, keep_default_na=False, float_precision="round_trip")
-            return table[list(types)].set_index(RUN)
+            table = pd.read_csv(path, dtype=str, keep_default_na=False)  # as text, so that no digit is rounded
+            table[TRAIN_ONLY] = table[TRAIN_ONLY].str.lower() != "false"
+            return table[list(types)].astype(types).set_index(RUN)
         except (OSError, ValueError, KeyError) as error:
             raise ConfeviError(f"Cannot read {path} ({error}). Restore it, or choose another folder.") from error
 
@@ -124,13 +124,3 @@ def _write_field(field: xr.DataArray, path: Path) -> None:
         field.to_netcdf(path, engine="netcdf4")
     except RuntimeError as error:  # how the NetCDF library reports a full disk
         raise OSError(str(error)) from error
-
-
-def _write_text(path: Path, text: str) -> None:
-    with replacing(path, overwrite=True) as draft:
-        draft.write_text(f"{text}\n", encoding="utf-8")
-
-
-def _toml(value: object) -> str:
-    """Text, numbers and lists of them are written the same in JSON and in TOML."""
-    return json.dumps(value, ensure_ascii=False)

@@ -3,11 +3,12 @@
 import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from confevi_core.ensemble.recipes import checked
 from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
@@ -20,10 +21,10 @@ from confevi_core.solvers.template import placeholders
 _BUILT_IN = {solver.name: solver for solver in (PLUME_3D, PLUME_2D)}
 _SHIPPED = {path.stem: path for path in Path(str(files("confevi_assets")), "solvers").glob("*.toml")}
 
-_NUMBER = int | float
+_REQUIRED = "command", "time_limit", "ranges", "output"
 _KEYS = {  # each key's type, the type of what it holds, and an example
     "command": (list, str, '["./model", "input.nml"]'),
-    "time_limit": (_NUMBER, None, "600"),
+    "time_limit": (int | float, None, "600"),
     "ranges": (dict, list, "{ speed = [0.5, 4] }"),
     "output": (dict, None, '{ file = "result.nc" }'),
     "inputs": (dict, str, '{ "input.nml" = "template.nml" }'),
@@ -32,14 +33,7 @@ _KEYS = {  # each key's type, the type of what it holds, and an example
     "log_parameters": (list, str, '["viscosity"]'),
     "units": (dict, str, '{ speed = "m/s" }'),
 }
-_OUTPUT_KEYS = {
-    "file": (str, None, '"result.nc"'),
-    "variable": (str, None, '"energy"'),
-    "time": (_NUMBER, None, "-1"),
-    "long_name": (str, None, '"specific energy"'),
-    "units": (str, None, '"J/kg"'),
-    "extent": (dict, list, "{ x = [0, 10] }"),
-}
+_LAYOUT = "variable", "time", "select", "shape", "dtype", "dims", "extent", "level", "fill_value", "field_units"
 
 
 def names() -> list[str]:
@@ -65,7 +59,7 @@ def open_solver(source: str | Path) -> Solver:
 
 
 def _external(settings: dict[str, Any], path: Path) -> ExternalSolver:
-    _check_keys(settings, _KEYS, required=("command", "time_limit", "ranges", "output"))
+    _check_keys(settings)
     if not 0 < settings["time_limit"] < math.inf:
         raise ConfeviError(f"`time_limit` is {settings['time_limit']}; it must be a positive number of seconds.")
     home = path.absolute().parent
@@ -89,27 +83,30 @@ def _external(settings: dict[str, Any], path: Path) -> ExternalSolver:
 
 
 def _output(settings: dict[str, Any]) -> Output:
-    _check_keys(settings, _OUTPUT_KEYS, required=("file",), prefix="output.")
-    extent = settings.get("extent", {})
-    for dim, ends in extent.items():
-        if len(ends) != 2 or not all(isinstance(end, _NUMBER) and math.isfinite(end) for end in ends):
-            raise ConfeviError(f"The extent of {dim!r} must be two numbers, such as [0, 10], but it is {ends}.")
-    attrs = {key: settings[key] for key in ("long_name", "units") if key in settings}
-    return Output(_inside(settings["file"]), settings.get("variable"), settings.get("time"), attrs, extent)
+    layout = dict(settings)
+    file, long_name = layout.pop("file", None), layout.pop("long_name", None)
+    _check_known(layout, ("file", "long_name", *_LAYOUT), "output.")
+    if not isinstance(file, str):
+        raise ConfeviError('[output] needs the file to read. Add it, as in file = "result.nc".')
+    return Output(_inside(file), checked(layout, "[output] "), long_name and str(long_name))
 
 
-def _check_keys(settings: dict[str, Any], keys: Mapping[str, Any], required: tuple[str, ...], prefix: str = "") -> None:
+def _check_known(settings: dict[str, Any], keys: Collection[str], prefix: str = "") -> None:
     if unknown := [prefix + key for key in settings if key not in keys]:
         raise ConfeviError(
             f"Unknown key {listing(unknown)}. The keys are {listing(keys)}; top-level ones go above the first [table]."
         )
-    for key, (kind, inner, example) in keys.items():
+
+
+def _check_keys(settings: dict[str, Any]) -> None:
+    _check_known(settings, _KEYS)
+    for key, (kind, inner, example) in _KEYS.items():
         value = settings.get(key)
-        if key in required and value in (None, [], ""):
-            raise ConfeviError(f"`{prefix}{key}` is missing. Add it, as in {key} = {example}.")
+        if key in _REQUIRED and value in (None, [], ""):
+            raise ConfeviError(f"`{key}` is missing. Add it, as in {key} = {example}.")
         items = value.values() if isinstance(value, dict) else value
         if value is not None and not (isinstance(value, kind) and (not inner or all(type(i) is inner for i in items))):
-            raise ConfeviError(f"`{prefix}{key}` is {value!r}, but it must look like {key} = {example}.")
+            raise ConfeviError(f"`{key}` is {value!r}, but it must look like {key} = {example}.")
 
 
 def _inside(name: str) -> str:

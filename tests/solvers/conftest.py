@@ -29,7 +29,7 @@ b = [0, 2]
 
 [output]
 file = "out.npy"
-units = "K"
+field_units = "K"
 """
 
 

@@ -53,6 +53,12 @@ def test_parameters_reach_the_program_with_every_digit(toy):
     assert field.x.values.tolist() == [1, 3, 5, 7]
 
 
+def test_output_without_a_header_is_read_as_stated(toy):
+    toy.edit('"out.npy"', '"*.bin"\nshape = [2, 3]\ndtype = ">f4"')
+    toy.twist("open('step_9.bin', 'wb').write(struct.pack('>6f', *range(6)))")
+    assert open_solver(toy.file).solve(DESIGN).values.tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
 @pytest.mark.parametrize(("value", "text"), [(1e-5, "1.0e-05"), (2, "2.0"), (1e22, "1.0e+22"), (-1.5e-9, "-1.5e-09")])
 def test_numbers_are_spelled_with_a_point(value, text):
     assert spell(value) == text
@@ -129,6 +135,8 @@ def test_a_run_does_not_outlive_a_killed_caller(toy, tmp_path):
         ("template.txt", "absent.txt", "absent.txt"),
         (sys.executable, "no-such-program", "no such executable"),
         ("[ranges]", "[ranges", "line"),
+        ("field_units", "unit", "Unknown key 'output.unit'"),
+        ('field_units = "K"', 'shape = "3x4"', "`shape` must be"),
     ],
 )
 def test_a_mistake_in_the_file_is_named_before_anything_runs(toy, old, new, message):
