@@ -1,0 +1,1 @@
+"""Figures and movies of a view, made with no display or browser."""
