@@ -29,6 +29,7 @@ from confevi_core.models.process import Process
 from confevi_core.models.run_errors import RunErrors
 from confevi_core.models.voxel_errors import Atlas, VoxelErrors
 from confevi_core.scaling import Scaling
+from confevi_core.validation import Validation
 
 FORMAT = 1
 """The records' names and fields are part of the format: changing one needs a new number, and a migration."""
@@ -37,7 +38,7 @@ _RECORDS = {
     kind.__name__: kind
     for kinds in (
         (Model, Scaling, Process, Kernel, Latent, Network, PaperNetwork, RunErrors, VoxelErrors, Atlas),
-        (Calibration, Intervals, Ledger, ParameterSpace, Parameter),
+        (Calibration, Intervals, Ledger, ParameterSpace, Parameter, Validation),
     )
     for kind in kinds
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,10 @@ from confevi_core.summary import describe
 from confevi_core.trust.envelope import Envelope
 from confevi_core.trust.gate import Gate, residual_limit
 from confevi_core.trust.report import TrustReport
+from confevi_core.validation import Validation
+
+if TYPE_CHECKING:
+    from confevi_core.evaluation.evaluation import Evaluation
 
 Design = Mapping[str, float] | pd.Series
 Residual = Callable[[dict[str, float], np.ndarray], float]
@@ -51,6 +55,7 @@ class Surrogate:
     calibration: Calibration | None = None
     calibrating: Ledger | None = None
     """The calibration runs. None if the calibration is cross-validated."""
+    validation: Validation | None = None
     residual: Residual | None = field(default=None, metadata={"stored": False})
 
     def predict(
@@ -138,7 +143,9 @@ class Surrogate:
         with reporting(progress) as report:
             calibration = calibrate(trials_of(self.model, runs), distances, scaling, report, score=score)
         calibrating = Ledger.of(runs, calibration.errors.numpy())
-        return replace(self, calibration=storage.moved(calibration, self.device), calibrating=calibrating)
+        return replace(
+            self, calibration=storage.moved(calibration, self.device), calibrating=calibrating, validation=None
+        )
 
     def with_residual(self, function: Residual) -> "Surrogate":
         """A copy whose gate also checks `function(parameters, field)`, which is larger where the physics is worse."""
@@ -147,6 +154,16 @@ class Surrogate:
         surrogate = replace(self, residual=function)
         surrogate._gate  # noqa: B018  calibrates now, so that a faulty function fails here
         return surrogate
+
+    def evaluate(self, runs: Ensemble, *, tolerance: float = 0.05, progress: Progress | bool = False) -> "Evaluation":
+        """Score the surrogate on runs that it has not seen. `tolerance` is that of the trust gate."""
+        from confevi_core.evaluation.evaluation import evaluate
+
+        return evaluate(self, runs, tolerance=tolerance, progress=progress)
+
+    def with_evaluation(self, evaluation: "Evaluation", *, examples: int = 0) -> "Surrogate":
+        """A copy that keeps the summary of its evaluation, and the whole fields of `examples` of those runs."""
+        return replace(self, validation=evaluation.kept_by(self, examples))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one file that `load` opens anywhere. An attached residual is code, and is not saved."""

@@ -1,0 +1,1 @@
+"""How good a surrogate is, on runs that it has not seen."""
