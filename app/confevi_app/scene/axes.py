@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confevi_app.scene.ticks import ticks
+from confevi_app.scene.ticks import number, ticks
 from confevi_core.ensemble.grid import Grid
 
 _THINNEST = 8
@@ -13,12 +13,16 @@ _THINNEST = 8
 
 @dataclass(frozen=True)
 class Axis:
-    """One side of the box. `start` is the coordinate at its left, front or bottom end, and `stop` at the other."""
+    """One side of the box. `start` is the coordinate at its left, front or bottom end, and `stop` at the other.
+
+    Longitudes that pass the end of the user's circle are counted on, and labelled from `circle_start` again.
+    """
 
     name: str
     units: str
     start: float
     stop: float
+    circle_start: float | None = None
 
     @property
     def label(self) -> str:
@@ -34,7 +38,11 @@ class Axis:
     def ticks(self, span: tuple[float, float], count: int) -> list[tuple[float, str]]:
         """(share, text) of round coordinates within a span of shares."""
         low, high = sorted(map(self.at, span))
-        return [((value - self.start) / (self.stop - self.start), text) for value, text in ticks(low, high, count)]
+        values, texts = zip(*ticks(low, high, count, degrees=self.units.startswith("°")), strict=True)
+        if self.circle_start is not None:
+            wrapped = (np.array(values) - self.circle_start) % 360 + self.circle_start
+            texts = tuple(number(value, values[1] - values[0], False) for value in wrapped.round(9))
+        return list(zip(self.share(np.array(values)).tolist(), texts, strict=True))
 
 
 def drawn_dims(grid: Grid) -> list[str]:
@@ -45,6 +53,8 @@ def drawn_dims(grid: Grid) -> list[str]:
 def centres(grid: Grid, dim: str) -> np.ndarray:
     """The cells' coordinates, or their indices where coordinates repeat or are missing."""
     values = grid.axis(dim)
+    if _wraps(grid, dim) and np.diff(np.sort(grid.coords[dim].values)).max() < 1.5 * np.abs(np.diff(values)).max():
+        values = grid.coords[dim].values.astype(float)  # a whole circle can be cut where the user's numbers restart
     return values if np.unique(values[np.isfinite(values)]).size == values.size else np.arange(float(values.size))
 
 
@@ -56,7 +66,9 @@ def axis_of(grid: Grid, dim: str, *, upright: bool) -> Axis:
     units = str(attrs.get("units", ""))
     by_nature = "depth" in dim.lower() or units.lower() in ("pa", "hpa", "mbar", "millibar", "dbar")
     down = str(attrs.get("positive", "down" if by_nature else "up")).lower() == "down"
-    return Axis(dim, _short(units), *(ends[::-1] if down and upright else ends))
+    start, stop = ends[::-1] if down and upright else ends
+    circle_start = (-180.0 if grid.coords[dim].min() < 0 else 0.0) if _wraps(grid, dim) else None
+    return Axis(dim, _short(units), start, stop, circle_start)
 
 
 def proportions(axes: tuple[Axis, ...]) -> np.ndarray:
@@ -71,6 +83,10 @@ def proportions(axes: tuple[Axis, ...]) -> np.ndarray:
     if len(axes) == 3 and (kinds[2] != kinds[0] or not 1 / _THINNEST <= sides[2] / sides[:2].max() <= _THINNEST):
         sides[2] = 0.45 * sides[:2].max()
     return sides / sides.max()
+
+
+def _wraps(grid: Grid, dim: str) -> bool:
+    return dim in grid.coords and bool((np.abs(grid.axis(dim) - grid.coords[dim].values) > 180).any())
 
 
 def _attrs(grid: Grid, dim: str) -> dict:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from contourpy import contour_generator
-from matplotlib.colors import to_hex, to_rgba_array
+from matplotlib.colors import to_rgba_array
 
 from confevi_app.scene.lattice import Window, indices, resample
 from confevi_app.scene.marks import Line, broken
@@ -46,10 +46,10 @@ def lines(panel: Panel, arrays: list[np.ndarray], projection: Projection, font_s
     """A 1D field's curve, or a 2D field's contours."""
     theme, width = panel.theme, font_size / 7
     if len(panel.window) == 1:
-        heights = panel.scale.position(arrays[0]).clip(0, 1)
+        heights = panel.scale.position(arrays[0]).clip(-100, 100)
         curve = np.column_stack([_centres(panel.window[0], len(heights)), heights])
         colour = theme.lower if panel.field in ("prediction", "lower", "upper") else theme.upper
-        return (Line(_inside(projection.pixels(curve), projection), to_hex(colour), width),)
+        return (Line(_inside(projection.pixels(curve), projection), colour, width),)
     if panel.mode == "isosurface":
         points = _contour(arrays[-1], panel, projection)
         return Line(points, theme.paper, 2.2 * width), Line(points, theme.ink, width)

@@ -55,7 +55,10 @@ def lay_out(
         return lay_out(panels, size, font_size - 1, aspect, tuple(m * (1 - 1 / font_size) for m in margins))
     grid = np.array([across, math.ceil(count / across)])
     cell = size / grid
-    picture = np.maximum(np.minimum(cell - trim, np.multiply((1.15 * aspect, 1.15), max(height(across), 0)) + spare), 4)
+    slack = 1.15 if panels[0].window[2:] else 1.0  # a box needs room to turn
+    picture = np.maximum(
+        np.minimum(cell - trim, np.multiply((slack * aspect, slack), max(height(across), 0)) + spare), 4
+    )
     pitch = np.minimum(cell, picture + trim + 2 * font_size)
     first = (size - pitch * (grid - 1) - picture - trim) / 2 + (_PAD * font_size, _TITLE * font_size)
     cells = [divmod(i, designs) if designs and across != designs else divmod(i, across)[::-1] for i in range(count)]

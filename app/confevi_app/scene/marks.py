@@ -18,8 +18,9 @@ Ticks = list[tuple[float, str]]
 _MOST_TICKS = 7
 _TICK = 0.3
 _GAP = 0.3
+_ROOM = np.array([0.6, 0.2])
 _SHORTEST_LABELLED = 2.5
-"""These three are in font sizes."""
+"""Lengths here are in font sizes."""
 
 
 class Line(NamedTuple):
@@ -73,7 +74,8 @@ class Marking(NamedTuple):
             return (0.3 * em,) * 4
         if len(widths) == 2:
             return widths[1] + 2.4 * em, 0.7 * em, widths[0] / 2 + 0.2 * em, 3.3 * em
-        return max(widths[2], widths[1] / 2) + 2.3 * em, 0.5 * em, max(widths[:2]) / 2 + 0.6 * em, 2.0 * em
+        foot = 2.0 if max(len(axis.label) for axis in self.axes[:2]) <= 2 else 3.2
+        return max(widths[2], widths[1] / 2) + 2.3 * em, 0.5 * em, max(widths[:2]) / 2 + 0.6 * em, foot * em
 
     def draw(self, projection: Projection) -> tuple[tuple[Line, ...], tuple[Label, ...]]:
         rulers, style = self._rulers(projection.shown), (self.theme, self.font_size)
@@ -112,7 +114,7 @@ def _box(
             inner = abs(distance) < reach.max() - 1e-6
             (outline if not inner else near if facing @ projection.basis[2] > 0 else far).append(pixels)
         if length > _SHORTEST_LABELLED * font_size:
-            ticks, texts = _letter(lettered[i], ends[reach.argmax()], shown[i], outward, font_size)
+            ticks, texts = _letter(lettered[i], ends[reach.argmax()], shown[i], outward, font_size, projection.size[0])
             kept = [label for label in texts if _claim(label, taken, projection.size, font_size)]
             outline, labels = outline + ticks, labels + kept
     width = font_size / 12
@@ -148,7 +150,7 @@ def _edges(shown: np.ndarray, along: int) -> np.ndarray:
 
 
 def _letter(
-    ruler: Ruler, ends: np.ndarray, span: np.ndarray, outward: np.ndarray, font_size: float
+    ruler: Ruler, ends: np.ndarray, span: np.ndarray, outward: np.ndarray, font_size: float, width: int
 ) -> tuple[list[np.ndarray], list[Label]]:
     along = ends[1] - ends[0]
     length = float(np.hypot(*along))
@@ -162,8 +164,11 @@ def _letter(
         labels.append(Label(text, *(foot + outward * ((_TICK + _GAP) * font_size + clear))))
     angle = (np.degrees(np.arctan2(-along[1], along[0])) + 89.9) % 180 - 89.9
     distance = (_TICK + _GAP + 0.9) * font_size + 2 * half @ np.abs(outward)
-    x, y = ends.mean(axis=0) + outward * distance
-    return ticks, [*labels, Label(ruler.name, x, y, round(angle) if len(ruler.name) > 2 else 0)]
+    at, slack = ends.mean(axis=0) + outward * distance, text_width(ruler.name, font_size) / 2
+    if abs(angle) < 45:  # a name that is longer than its edge slides along it, into the picture
+        shift = np.clip(np.clip(at[0], slack + 0.3 * font_size, width - slack - 0.3 * font_size) - at[0], -slack, slack)
+        at += along / along[0] * shift
+    return ticks, [*labels, Label(ruler.name, at[0], at[1], round(angle) if len(ruler.name) > 2 else 0)]
 
 
 def _claim(label: Label, taken: list[np.ndarray], size: tuple[int, int], font_size: float) -> bool:
@@ -175,7 +180,8 @@ def _claim(label: Label, taken: list[np.ndarray], size: tuple[int, int], font_si
         return False
     if not label.angle:
         if any(
-            (low < other[1] + 0.25 * font_size).all() and (high > other[0] - 0.25 * font_size).all() for other in taken
+            (low < other[1] + _ROOM * font_size).all() and (high > other[0] - _ROOM * font_size).all()
+            for other in taken
         ):
             return False
         taken.append(np.array([low, high]))

@@ -12,6 +12,8 @@ import vtkmodules.vtkRenderingOpenGL2
 from vtkmodules.vtkRenderingCore import vtkRenderWindow
 window = vtkRenderWindow()
 window.SetOffScreenRendering(True)
+if hasattr(window, "SetConnectContextToNSView"):
+    window.SetConnectContextToNSView(False)
 window.SetSize(8, 8)
 window.Render()
 print(window.ReportCapabilities())
@@ -39,7 +41,6 @@ def _renderer() -> str:
         raise ConfeviError(
             "Drawing in 3D needs OpenGL 3.2, and none could be started. No GPU is needed: on Debian or Ubuntu run "
             "`sudo apt install libegl1 libgl1-mesa-dri libosmesa6 libx11-6`, on Fedora "
-            "`sudo dnf install mesa-libEGL mesa-dri-drivers libX11`. On Windows, update the graphics driver. "
-            "If VTK_DEFAULT_OPENGL_WINDOW is set, unset it."
+            "`sudo dnf install mesa-libEGL mesa-dri-drivers libX11`. On Windows, update the graphics driver."
         )
     return name

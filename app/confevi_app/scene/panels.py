@@ -1,6 +1,6 @@
 """A view as a frozen description of each panel. Equal panels look the same, so only those that differ are redrawn."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from matplotlib.colors import to_hex
@@ -45,6 +45,7 @@ class Panel:
     scale: Bar
     legend: tuple[tuple[str, str], ...] = ()
     opacity: tuple[tuple[float, float], ...] = ()
+    automatic_opacity: tuple[tuple[float, float], ...] = ()
     slices: tuple[float | None, ...] = ()
     iso_value: float = 0.0
 
@@ -110,11 +111,11 @@ def _panel(view: View, layer: Layer, suffix: str, fields: Fields, survey: Survey
     if name == "misses" and len(window) > 1:
         ends = colormap(bar.colormap)([0.9, 0.1])
         legend = [("Above the interval", to_hex(ends[0])), ("Below the interval", to_hex(ends[1]))]
-    opacity = scale.opacity if scale.opacity and mode == "volume" else ()
-    slices = view.slices if mode == "slices" else ()
-    return Panel(
-        name, title + suffix, mode, tuple(layers), window, theme, bar, tuple(legend), opacity, slices, iso_value
-    )
+    panel = Panel(name, title + suffix, mode, tuple(layers), window, theme, bar, tuple(legend), iso_value=iso_value)
+    if mode == "volume":
+        automatic = survey.opacity(scale_name, bar.limits, bar.log)
+        return replace(panel, opacity=scale.opacity or automatic, automatic_opacity=automatic)
+    return replace(panel, slices=view.slices) if mode == "slices" else panel
 
 
 def _text(value: float) -> str:

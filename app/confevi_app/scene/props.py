@@ -4,7 +4,7 @@ import numpy as np
 import pyvista as pv
 from scipy.ndimage import map_coordinates
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper, vtkProp, vtkTexture, vtkVolume
+from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper, vtkProp, vtkProperty, vtkTexture, vtkVolume
 
 from confevi_app.scene.flat import magnified
 from confevi_app.scene.lattice import indices, resample
@@ -62,6 +62,7 @@ class Props:
         if actor.GetTexture() is None:
             actor.SetTexture(vtkTexture())
             actor.GetTexture().RepeatOff()
+            actor.SetProperty(vtkProperty())
             actor.GetProperty().LightingOff()
             actor.ForceOpaqueOn()  # fully transparent texels are still cut out
         actor.GetTexture().SetInputData(picture)
@@ -70,6 +71,8 @@ class Props:
     def _surfaces(self, panel: Panel, arrays: list[np.ndarray], bounds: np.ndarray) -> list[vtkProp]:
         if panel.mode == "isosurface":
             surface = _contour(arrays[-1], panel.iso_value, bounds)
+            if not surface.n_points:
+                return []
             on_surface = _sample(np.nan_to_num(arrays[0]), surface.points, bounds)
             surface.point_data["colours"] = panel.scale.colours(on_surface)[:, :3]
             return [self._actor("surface", 0, surface)]

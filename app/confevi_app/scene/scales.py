@@ -13,7 +13,8 @@ from confevi_core.errors import ConfeviError
 
 COLORMAPS = (
     *("plasma", "viridis", "inferno", "magma", "cividis", "cmc.batlow", "cmc.lipari", "magma_r", "viridis_r"),
-    *("YlGnBu", "YlOrRd", "RdPu", "gray", "RdBu_r", "cmc.vik", "berlin"),
+    *("YlGnBu", "YlOrRd", "RdPu", "YlGnBu_r", "YlOrBr_r", "RdPu_r", "gray"),
+    *("RdBu_r", "cmc.vik", "berlin"),
 )
 """Those on offer. Any other of Matplotlib's, or of Crameri's as `cmc.NAME`, may be named too."""
 
@@ -29,7 +30,7 @@ def colormap(name: str) -> Colormap:
 @functools.lru_cache(64)
 def colour_table(name: str) -> np.ndarray:
     """256 opaque RGBA colours, uint8."""
-    return colormap(name)(np.linspace(0, 1, 256), alpha=1.0, bytes=True)
+    return np.round(255 * colormap(name)(np.linspace(0, 1, 256), alpha=1.0)).astype(np.uint8)
 
 
 class Bar(NamedTuple):

@@ -46,7 +46,7 @@ class Scene:
     def __init__(self, surrogate: "Surrogate") -> None:
         self._grid = surrogate.grid
         self._lattice, self._fields = Lattice(surrogate.grid), Fields(surrogate)
-        self._survey = Survey(self._fields, self._lattice.draft_stride)
+        self._survey = Survey(self._fields, self._lattice.draft_stride, curves=self._lattice.ndim == 1)
         self._painter = Painter(self._fields, self._lattice)
         weakref.finalize(self, self._painter.abandon)
         self._shown: _Shown | None = None
@@ -191,7 +191,9 @@ class Scene:
 
     def _marking(self, view: View, panel: Panel, font_size: float) -> Marking:
         probe = None if view.probe is None else self._lattice.position_of(view.probe)
-        return Marking(self.axes if view.axes else (), panel.scale if self.ndim == 1 else None, probe, panel.theme, font_size)
+        return Marking(
+            self.axes if view.axes else (), panel.scale if self.ndim == 1 else None, probe, panel.theme, font_size
+        )
 
     def _margins(self, view: View, panels: tuple[Panel, ...], font_size: float) -> tuple[float, ...]:
         enclosed = shown(panels[0].window, view.camera)

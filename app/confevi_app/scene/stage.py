@@ -30,6 +30,8 @@ class Stage:
             light.SetIntensity(strength)
             self._renderer.AddLight(light)
         self._window.SetOffScreenRendering(True)
+        if hasattr(self._window, "SetConnectContextToNSView"):
+            self._window.SetConnectContextToNSView(False)  # macOS lets only the main thread open a real window
         self._window.SetMultiSamples(0)
         self._window.SetAlphaBitPlanes(True)
         self._window.AddRenderer(self._renderer)

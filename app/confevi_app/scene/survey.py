@@ -6,6 +6,7 @@ import threading
 import numpy as np
 
 from confevi_app.scene.fields import Fields, Interval
+from confevi_app.scene.scales import Bar
 from confevi_app.scene.ticks import round_step
 from confevi_app.view import SCALE_OF, Scale, View
 from confevi_core.errors import ConfeviError
@@ -20,30 +21,45 @@ _LOG_RATIO = 100
 """A scale is logarithmic if the model is, and its values span this ratio."""
 _COLORMAPS = {
     "light": {"value": "plasma", "aleatoric": "YlGnBu", "epistemic": "RdPu", "width": "YlOrRd", "signed": "RdBu_r"},
-    "dark": {"value": "plasma", "aleatoric": "viridis", "epistemic": "magma", "width": "inferno", "signed": "berlin"},
+    "dark": {
+        "value": "plasma",
+        "aleatoric": "YlGnBu_r",
+        "epistemic": "RdPu_r",
+        "width": "YlOrBr_r",
+        "signed": "berlin",
+    },
 }
-_RISING = (0.0, 0.0), (0.15, 0.0), (0.5, 0.2), (1.0, 1.0)
 _VALLEY = (0.0, 1.0), (0.25, 0.35), (0.45, 0.0), (0.55, 0.0), (0.75, 0.35), (1.0, 1.0)
 _VALUES = (0.0, 0.25), (0.5, 0.4), (1.0, 1.0)
 
 
 class Survey:
-    def __init__(self, fields: Fields, stride: int) -> None:
-        self._fields, self._stride = fields, stride
+    def __init__(self, fields: Fields, stride: int, *, curves: bool) -> None:
+        """Colours may run off the ends of a bar, but `curves` get room for every design and its interval."""
+        self._fields, self._stride, self._curves = fields, stride, curves
         self._lock = threading.Lock()
         self._samples: dict[str, np.ndarray] = {}
+        self._medians: dict[str, np.ndarray] = {}
         self._limits: dict[tuple, tuple[float, float]] = {}
 
     def scale(self, view: View, name: str, of: str = "prediction") -> Scale:
         """The view's scale, with whatever it leaves open filled in. A difference is scaled by the field it is `of`."""
         given = view.scales.get(name, Scale())
         log = self._is_log(name, given) if given.log is None else given.log
-        return Scale(
-            given.colormap or _COLORMAPS[view.theme]["signed" if name in SIGNED else name],
-            given.limits or self._automatic(name, of, log),
-            log,
-            given.opacity or automatic_opacity(name),
-        )
+        limits = given.limits or self._automatic(name, of, log)
+        colormap = given.colormap or _COLORMAPS[view.theme]["signed" if name in SIGNED else name]
+        return Scale(colormap, limits, log, given.opacity or self.opacity(name, limits, log))
+
+    def opacity(self, name: str, limits: tuple[float, float], log: bool) -> tuple[tuple[float, float], ...]:
+        """The automatic curve. An uncertainty, or a field that spans decades, is clear up to its typical value."""
+        if name in SIGNED:
+            return _VALLEY
+        if name == "value" and not log:
+            return _VALUES
+        self._sampled("prediction")
+        typical = Bar(name, "", "", limits, log).position(self._medians["prediction" if name == "value" else name])
+        start = round(float(np.clip(typical + 0.05, 0.15, 0.6)), 2)
+        return (0.0, 0.0), (start, 0.01), (round(0.45 + 0.55 * start, 2), 0.22), (1.0, 1.0)
 
     def iso_value(self) -> float:
         """A round value that parts the default design's high values from its low ones, by Otsu's rule."""
@@ -80,15 +96,20 @@ class Survey:
             samples = self._sampled(of if SCALE_OF[of] != "value" else "prediction")
             return _about_zero(float(np.median(np.quantile(np.abs(samples[1:] - samples[0]), 0.995, axis=1))))
         samples = self._sampled("prediction" if name == "value" else name)
+        if self._curves and name == "value":
+            samples = np.hstack([self._sampled("lower"), self._sampled("upper")])
         rows = [row[row > 0] for row in samples if (row > 0).any()] if log else list(samples)
         if not rows:
             raise ConfeviError(f"A log scale needs values above zero, but the {name} scale has none. Turn it off.")
         lows, highs = np.array([np.quantile(row, [_TAIL, 1 - _TAIL]) for row in rows]).T
         low, high = min(lows[0], np.quantile(lows, 0.25)), max(highs[0], np.quantile(highs, 0.7))
+        if self._curves:
+            low, high = min(map(np.min, rows)), max(map(np.max, rows))
         if log:
             low, high = _rounded(math.log10(low), math.log10(high))
             return 10**low, 10**high
-        return _rounded(low if name == "value" else 0.0, high)
+        low = low if name == "value" else 0.0
+        return _rounded(low, max(high, low + 0.1 * (rows[0].max() - low)))  # a point source lies wholly in the tail
 
     def _error_limits(self) -> tuple[float, float]:
         if (truth := self._fields.truth) is None:
@@ -101,7 +122,9 @@ class Survey:
     def _sampled(self, name: str) -> np.ndarray:
         """A row of the same cells for each design. The first is the default design."""
         with self._lock:
-            self._samples = self._samples or self._sample()
+            if not self._samples:
+                self._samples = self._sample()
+                self._medians = {name: np.median(rows[0]) for name, rows in self._samples.items()}
             return self._samples[name]
 
     def _sample(self) -> dict[str, np.ndarray]:
@@ -117,10 +140,6 @@ class Survey:
                 cells = np.random.default_rng(0).choice(cells, min(cells.size, _SAMPLES), replace=False)
             rows.append({name: values.ravel()[cells] if cells.size else [0.0] for name, values in answer.items()})
         return {name: np.nan_to_num(np.array([row[name] for row in rows])).astype(float) for name in rows[0]}
-
-
-def automatic_opacity(name: str) -> tuple[tuple[float, float], ...]:
-    return _VALLEY if name in SIGNED else _VALUES if name == "value" else _RISING
 
 
 def _rounded(low: float, high: float) -> tuple[float, float]:

@@ -24,7 +24,7 @@ class Theme(NamedTuple):
 THEMES = {
     "light": Theme(
         *("#ffffff", "#1c2330", "#5d6675", "#b4bcc9"),
-        *("#2f7de1", "#b9aef0", "#ffa040"),
+        *("#2f7de1", "#8a74dc", "#ffa040"),
         *("#d8392b", "#ffc34d", "#e6ebf2"),
         exposure=1.0,
     ),

@@ -13,15 +13,20 @@ def round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-6))
 
 
-def ticks(low: float, high: float, count: int, *, log: bool = False) -> list[tuple[float, str]]:
-    """From two to about `count` round values between the limits, each with its text."""
+def ticks(low: float, high: float, count: int, *, log: bool = False, degrees: bool = False) -> list[tuple[float, str]]:
+    """At most `count` round values between the limits, but at least two, each with its text."""
     if log and high > 10 * low:
         values = _logarithmic(low, high, count)
         return [(value, number(value, value, max(high, 1 / low) >= 1e4)) for value in values]
-    for steps in range(max(count - 1, 1), count + 5):
-        step = round_step((high - low) / steps)
-        values = [step * i for i in range(math.ceil(low / step - 1e-3), math.floor(high / step + 1e-3) + 1)]
-        if len(values) > 1:
+    step = round_step((high - low) / max(2 * count, 6))
+    steps = [15.0, 30.0, 60.0, 90.0, 180.0] if degrees and 10 < step <= 100 else [step]
+    while len(steps) < 5:
+        steps.append(round_step(1.5 * steps[-1]))
+    for candidate in steps:
+        multiples = range(math.ceil(low / candidate - 1e-3), math.floor(high / candidate + 1e-3) + 1)
+        if len(multiples) > 1 or candidate == steps[0]:
+            step, values = candidate, [candidate * i for i in multiples]
+        if len(multiples) <= count:
             break
     largest = max(abs(low), abs(high))
     return [(value, number(value, step, largest >= 1e5 or largest < 1e-3)) for value in values]

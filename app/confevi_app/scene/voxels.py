@@ -10,7 +10,6 @@ import numba
 import numpy as np
 
 from confevi_app.scene.panels import Panel
-from confevi_app.scene.survey import automatic_opacity
 
 DENSEST = 80.0
 """The optical depth of the box's longest side, were it filled with the most opaque voxels."""
@@ -40,7 +39,7 @@ def voxels(panel: Panel, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
         opacity = (gain * np.interp(_LEVELS, *zip(*curve, strict=True))).astype(np.float32)
         return _pack(*(array.ravel() for array in arrays), opacity, edge, fronts, shells).view(np.uint8).reshape(-1, 4)
 
-    trial = pack([*sampled, sampled[1]], automatic_opacity(panel.scale_name), 0.5)
+    trial = pack([*sampled, sampled[1]], panel.automatic_opacity, 0.5)
     depths = 2 * density(trial).reshape(_RAYS, _STEPS).mean(axis=1)
     wanted = _DEPTH * depths.sum() / np.sum(depths**2) if depths.any() else 1.0
     gain = wanted if fronts else min(wanted, wanted**0.7)
@@ -65,12 +64,19 @@ def _rays(shape: tuple[int, ...]) -> np.ndarray:
 
 
 @_compiled
+def _differences(before: np.float32, here: np.float32, after: np.float32, scale: np.float32) -> tuple:
+    """The first and second. The step onto a masked or infinite voxel counts as none."""
+    up, on, huge, none = here - before, after - here, np.float32(1e6), np.float32(0)
+    up, on = up if abs(up) < huge else none, on if abs(on) < huge else none
+    return (on + up) * scale, (on - up) * scale
+
+
+@_compiled
 def _slopes(field: np.ndarray, cells: np.ndarray, light: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The size of the gradient, and how squarely the level surface faces the light. A mask is no slope."""
+    """How fast the field changes about each voxel, a lone peak included, and how squarely it faces the light."""
     nz, ny, nx = field.shape
     steepness, lit, row = np.empty_like(field), np.empty_like(field), np.empty(nx + 2, np.float32)
-    zero, tiny, huge = np.float32(0), np.float32(1e-4), np.float32(1e6)
-    (sx, sy, sz), (lx, ly, lz) = cells, light
+    (sx, sy, sz), (lx, ly, lz), tiny = cells, light, np.float32(1e-4)
     for z in range(nz):
         for y in range(ny):
             row[0], row[-1] = field[z, y, 0], field[z, y, -1]
@@ -80,14 +86,13 @@ def _slopes(field: np.ndarray, cells: np.ndarray, light: np.ndarray) -> tuple[np
             below, above = field[max(z - 1, 0), y], field[min(z + 1, nz - 1), y]
             sizes, facing = steepness[z, y], lit[z, y]
             for x in range(nx):
-                dx, dy, dz = (row[x + 2] - row[x]) * sx, (back[x] - front[x]) * sy, (above[x] - below[x]) * sz
-                dx, dy, dz = (
-                    dx if abs(dx) < huge else zero,
-                    dy if abs(dy) < huge else zero,
-                    dz if abs(dz) < huge else zero,
-                )
-                size = np.sqrt(dx * dx + dy * dy + dz * dz)
-                sizes[x], facing[x] = size, (abs(dx * lx + dy * ly + dz * lz) + tiny) / (size + tiny)
+                here = row[x + 1]
+                dx, cx = _differences(row[x], here, row[x + 2], sx)
+                dy, cy = _differences(front[x], here, back[x], sy)
+                dz, cz = _differences(below[x], here, above[x], sz)
+                square = dx * dx + dy * dy + dz * dz
+                sizes[x] = np.sqrt(square + cx * cx + cy * cy + cz * cz)
+                facing[x] = (abs(dx * lx + dy * ly + dz * lz) + tiny) / (np.sqrt(square) + tiny)
     return steepness, lit
 
 
