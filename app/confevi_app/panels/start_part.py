@@ -1,0 +1,44 @@
+"""What the regions of the start page share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import panel as pn
+
+from confevi_app.panels.region import Region
+from confevi_app.panels.widgets import TaskButton, column
+from confevi_app.starting import Job, Start
+
+
+class StartPart(Region[Start]):
+    def open(self, action: Callable[[], None]) -> None:
+        """Have `action` make an explorer in the background. The page then leaves for it."""
+        self.state.begin(Job("open", "Opening"), lambda _: action())
+        self.state.announce("Opening…")
+
+    def job_button(self, label: str, kind: str, start: Callable[[], None], **style: Any) -> TaskButton:
+        """A button that shows the progress of any job of this kind, whichever page started it."""
+        button = TaskButton(label=label, **style)
+
+        def press(event: Any) -> None:
+            with self.state.reporting():
+                (start if event.data == "start" else self.state.cancel.set)()
+
+        def show() -> None:
+            job = self.state.job
+            mine = job if job and job.kind == kind else Job(kind, "")
+            button.param.update(stage=mine.stage, done=mine.done, disabled=job is not None)
+
+        button.on_msg(press)
+        self.follow(show, "job")
+        return button
+
+
+def card(*objects: Any, **options: Any) -> pn.Column:
+    layout = column(*objects)
+    layout.param.update(css_classes=["start-card"], **options)
+    return layout
+
+
+def text_box(label: str, **options: Any) -> pn.widgets.TextInput:
+    return pn.widgets.TextInput(label=label, margin=0, sizing_mode="stretch_width", **options)
