@@ -1,1 +1,1 @@
-"""How good a surrogate is, on runs that it has not seen."""
+"""Scoring a surrogate on runs that it has not seen."""
