@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any
 from confevi_core.errors import ConfeviError
 
 if TYPE_CHECKING:
+    from confevi_core.calibration.quantities import Quantity
     from confevi_core.ensemble.ensemble import Ensemble
     from confevi_core.ensemble.opening import open_ensemble
     from confevi_core.fitting import fit
     from confevi_core.models.paper import Paper
     from confevi_core.surrogate import Surrogate, load
 
-__all__ = ["ConfeviError", "Ensemble", "Paper", "Surrogate", "fit", "load", "open_ensemble"]
+__all__ = ["ConfeviError", "Ensemble", "Paper", "Quantity", "Surrogate", "fit", "load", "open_ensemble"]
 
 _HOMES = {
     "Ensemble": "ensemble.ensemble",
     "open_ensemble": "ensemble.opening",
     "fit": "fitting",
     "Paper": "models.paper",
+    "Quantity": "calibration.quantities",
     "Surrogate": "surrogate",
     "load": "surrogate",
 }

@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 
@@ -12,6 +13,8 @@ import torch
 from confevi_core import storage
 from confevi_core.calibration.calibration import Trial, calibrate
 from confevi_core.calibration.promise import MIN_RUNS
+from confevi_core.calibration.quantities import Quantity, as_quantities
+from confevi_core.calibration.quantity_errors import QuantityTally, gauges_of
 from confevi_core.calibration.runs import calibration_runs, check_ensemble, one_of_each
 from confevi_core.devices import choose_device
 from confevi_core.ensemble.ensemble import Ensemble
@@ -21,6 +24,7 @@ from confevi_core.ledger import Ledger
 from confevi_core.models.learning import Learned, learn
 from confevi_core.models.paper import Paper
 from confevi_core.progress import Progress, reporting
+from confevi_core.roster import Roster
 from confevi_core.surrogate import Surrogate
 from confevi_core.trust.envelope import Envelope
 
@@ -40,6 +44,7 @@ def fit(
     calibration: Ensemble | None = None,
     model: str | Paper = "auto",
     time_budget: float = 600,
+    quantities: Sequence[Quantity] = (),
     seed: int = 0,
     device: str | None = None,
     progress: Progress | bool = True,
@@ -51,14 +56,20 @@ def fit(
             ones, cross-validation for 20 to 100, and none for fewer.
         model: "latent", "cnn", "paper", or "auto" for the better of the first two on validation runs.
         time_budget: Seconds. A network's training ends in time; the other steps take what they need.
+        quantities: Quantities to calibrate too. Means and integrals over a box need no declaring.
         progress: Whether to draw a bar, or a function `(stage, share done)`, which cancels the fit by raising.
     """
     deadline, chosen = time.monotonic() + _checked(runs, model, time_budget, seed), choose_device(device)
     train, calibration = (runs, calibration) if calibration is not None else _divide(runs, seed)
     _check_size(train)
     ledger = Ledger.of(train, np.full(len(train), np.nan))
-    if calibration is not None:  # its faults should not wait for the training
-        calibration = calibration_runs(calibration, train.grid, train.space, ledger)
+    quantities, roster = as_quantities(quantities), Roster.of(runs, runs.space.names)
+    # Faults in the quantities and the calibration runs should not wait for the training.
+    first = torch.from_numpy(train.read(0)).flatten()
+    for gauge in gauges_of(quantities, train.grid, torch.from_numpy(train.mask).flatten()):
+        gauge(first)
+    if calibration is not None:
+        calibration_runs(calibration, train.grid, train.space, ledger)
     judges = _judges(train) if calibration is None else np.zeros(0, int)
     kind = Paper() if model == "paper" else model
     with reporting(progress) as report, torch.no_grad():
@@ -66,11 +77,11 @@ def fit(
             train, kind, cross_validate=len(judges) > 0, deadline=deadline, seed=seed, device=chosen, progress=report
         )
         placed, ledger = storage.moved(learned.model, chosen), replace(ledger, errors=learned.errors)
-        surrogate = Surrogate(train.grid.name, train.grid, train.space, placed, ledger, learned.skill)
+        surrogate = Surrogate(train.grid.name, train.grid, train.space, placed, ledger, learned.skill, roster=roster)
         if len(judges):
-            return _cross_validated(surrogate, learned, judges, report)
+            return _cross_validated(surrogate, learned, judges, quantities, report)
         del learned  # frees two tables of runs before calibration makes its own
-        return surrogate if calibration is None else _calibrated(surrogate, calibration, report)
+        return surrogate if calibration is None else _calibrated(surrogate, calibration, quantities, report)
 
 
 def _checked(runs: Ensemble, model: str | Paper, time_budget: float, seed: int) -> float:
@@ -115,17 +126,20 @@ def _judges(runs: Ensemble) -> np.ndarray:
     return judges if len(judges) >= MIN_RUNS else judges[:0]
 
 
-def _cross_validated(surrogate: Surrogate, learned: Learned, judges: np.ndarray, progress: Progress) -> Surrogate:
+def _cross_validated(
+    surrogate: Surrogate, learned: Learned, judges: np.ndarray, quantities: Sequence[Quantity], progress: Progress
+) -> Surrogate:
     units, groups = learned.model.process.units.numpy(), surrogate.training.groups
     distances = torch.from_numpy(Envelope(units, groups).distances(units[judges], groups[judges]))
     trials = (Trial(*learned.held_out(int(run))) for run in judges)
-    calibration = calibrate(trials, distances, learned.model.scaling, progress, cross_validated=True)
+    tally = QuantityTally(quantities, surrogate.grid, learned.model.scaling)
+    calibration = calibrate(trials, distances, learned.model.scaling, tally, progress, cross_validated=True)
     return replace(surrogate, calibration=storage.moved(calibration, surrogate.device))
 
 
-def _calibrated(surrogate: Surrogate, runs: Ensemble, progress: Progress) -> Surrogate:
+def _calibrated(surrogate: Surrogate, runs: Ensemble, quantities: Sequence[Quantity], progress: Progress) -> Surrogate:
     try:
-        return surrogate.conformalize(runs, progress=progress)
+        return surrogate.conformalize(runs, quantities=quantities, progress=progress)
     except (ConfeviError, OSError, MemoryError) as error:
         advice = "The model is kept, with raw intervals. Put that right, then calibrate it."
         warnings.warn(f"Calibration failed: {error} {advice}", CalibrationWarning, stacklevel=3)

@@ -13,8 +13,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from confevi_core.calibration.blocks import BlockErrors
 from confevi_core.calibration.calibration import Calibration
 from confevi_core.calibration.intervals import Intervals
+from confevi_core.calibration.quantities import Quantity
+from confevi_core.calibration.quantity_errors import QuantityErrors
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.space import Parameter, ParameterSpace
 from confevi_core.errors import ConfeviError
@@ -28,6 +31,7 @@ from confevi_core.models.paper import PaperNetwork
 from confevi_core.models.process import Process
 from confevi_core.models.run_errors import RunErrors
 from confevi_core.models.voxel_errors import Atlas, VoxelErrors
+from confevi_core.roster import Roster
 from confevi_core.scaling import Scaling
 from confevi_core.validation import Validation
 
@@ -39,6 +43,7 @@ _RECORDS = {
     for kinds in (
         (Model, Scaling, Process, Kernel, Latent, Network, PaperNetwork, RunErrors, VoxelErrors, Atlas),
         (Calibration, Intervals, Ledger, ParameterSpace, Parameter, Validation),
+        (QuantityErrors, Quantity, BlockErrors, Roster),
     )
     for kind in kinds
 }
@@ -57,7 +62,8 @@ def write(contents: dict[str, Any], path: str | Path, *, overwrite: bool) -> Non
 def read(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
-            header, tensors = file.metadata(), file.get_tensors()
+            # Copied out of the mapped file, since overwriting that in place would crash the process.
+            header, tensors = file.metadata(), {name: mapped.clone() for name, mapped in file.get_tensors().items()}
         if int(header["confevi"]) > FORMAT:
             raise ConfeviError(
                 f"{path} has format {header['confevi']}, but this version reads up to {FORMAT}. Upgrade confevi."

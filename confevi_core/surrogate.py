@@ -13,9 +13,12 @@ import torch
 import xarray as xr
 
 from confevi_core import answers, bundled, storage
+from confevi_core.analysis import estimates
 from confevi_core.calibration.calibration import Calibration, calibrate, trials_of
 from confevi_core.calibration.intervals import SCORES
 from confevi_core.calibration.promise import Promise, levels
+from confevi_core.calibration.quantities import Quantity, as_quantities
+from confevi_core.calibration.quantity_errors import ALWAYS, QuantityTally
 from confevi_core.calibration.runs import calibration_runs
 from confevi_core.devices import choose_device
 from confevi_core.ensemble.ensemble import Ensemble
@@ -26,6 +29,7 @@ from confevi_core.evidence import Evidence
 from confevi_core.ledger import Ledger
 from confevi_core.models.model import Forecast, Model
 from confevi_core.progress import Progress, reporting
+from confevi_core.roster import Roster
 from confevi_core.scaling import Scaling
 from confevi_core.summary import describe
 from confevi_core.trust.envelope import Envelope
@@ -56,6 +60,7 @@ class Surrogate:
     calibrating: Ledger | None = None
     """The calibration runs. None if the calibration is cross-validated."""
     validation: Validation | None = None
+    roster: Roster | None = None
     residual: Residual | None = field(default=None, metadata={"stored": False})
 
     def predict(
@@ -133,19 +138,29 @@ class Surrogate:
         index = table.index if isinstance(table, pd.DataFrame) else None
         return pd.DataFrame({name: [getattr(report, name) for report in reports] for name in columns}, index)
 
-    def conformalize(self, runs: Ensemble, *, score: str = "scaled", progress: Progress | bool = False) -> "Surrogate":
-        """A copy calibrated on these runs alone. `score="additive"` is the paper's score."""
+    def conformalize(
+        self,
+        runs: Ensemble,
+        *,
+        score: str = "scaled",
+        quantities: Sequence[Quantity] = (),
+        progress: Progress | bool = False,
+    ) -> "Surrogate":
+        """A copy calibrated on these runs alone, for its declared quantities and for `quantities` too.
+
+        `score="additive"` is the paper's score.
+        """
         if score not in SCORES:
             raise ConfeviError(f"The score must be one of {', '.join(SCORES)}, but got {score!r}.")
-        runs = calibration_runs(runs, self.grid, self.space, self.training)
+        given, runs = runs, calibration_runs(runs, self.grid, self.space, self.training)
         scaling = self.model.scaling.fitted_to(runs)
         distances = torch.from_numpy(self._envelope.distances(self.space.to_unit(runs.designs)))
+        tally = QuantityTally(self.quantities + as_quantities(quantities), self.grid, scaling)
         with reporting(progress) as report:
-            calibration = calibrate(trials_of(self.model, runs), distances, scaling, report, score=score)
-        calibrating = Ledger.of(runs, calibration.errors.numpy())
-        return replace(
-            self, calibration=storage.moved(calibration, self.device), calibrating=calibrating, validation=None
-        )
+            calibration = calibrate(trials_of(self.model, runs), distances, scaling, tally, report, score=score)
+        placed, ledger = storage.moved(calibration, self.device), Ledger.of(runs, calibration.errors.numpy())
+        roster = Roster.of(given, self.space.names, self.roster)
+        return replace(self, calibration=placed, calibrating=ledger, validation=None, roster=roster)
 
     def with_residual(self, function: Residual) -> "Surrogate":
         """A copy whose gate also checks `function(parameters, field)`, which is larger where the physics is worse."""
@@ -165,10 +180,14 @@ class Surrogate:
         """A copy that keeps the summary of its evaluation, and the whole fields of `examples` of those runs."""
         return replace(self, validation=evaluation.kept_by(self, examples))
 
+    quantity = estimates.estimate
+    with_quantities = estimates.with_quantities
+
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write one file that `load` opens anywhere. An attached residual is code, and is not saved."""
+        """Write one file that `load` opens anywhere. Residuals and users' quantities are code, and are not saved."""
         names = [name for name, entry in self.__dataclass_fields__.items() if entry.metadata.get("stored", True)]
-        storage.write({name: getattr(self, name) for name in names}, path, overwrite=overwrite)
+        plain = replace(self, calibration=self.calibration and self.calibration.storable())
+        storage.write({name: getattr(plain, name) for name in names}, path, overwrite=overwrite)
 
     def describe(self) -> dict[str, str]:
         return describe(self)
@@ -181,6 +200,12 @@ class Surrogate:
         """The runs by id: their parameters, `split`, and held-out relative L2 `error`."""
         ledgers = {"train": self.training, "calibration": self.calibrating}
         return pd.concat([ledger.table(self.space, split) for split, ledger in ledgers.items() if ledger is not None])
+
+    @property
+    def quantities(self) -> tuple[Quantity, ...]:
+        """The declared quantities. Means and integrals over a box have intervals without being declared."""
+        errors = self.calibration and self.calibration.quantities
+        return errors.declared if errors else ALWAYS
 
     @property
     def device(self) -> torch.device:

@@ -1,13 +1,14 @@
 """All that is learned from the calibration runs, in one pass over them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from confevi_core.calibration.intervals import Intervals, IntervalTally
+from confevi_core.calibration.quantity_errors import QuantityErrors, QuantityTally
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.evidence import Evidence
 from confevi_core.models.model import Model
@@ -32,10 +33,14 @@ class Calibration:
     valid: Tensor  # (voxels,) bool: where every calibration run has a value
     floored: bool  # whether the runs respect the floor that the training runs suggest
     cross_validated: bool
+    quantities: QuantityErrors | None = None
 
     @property
     def runs(self) -> int:
         return len(self.errors)
+
+    def storable(self) -> "Calibration":
+        return replace(self, quantities=self.quantities and self.quantities.storable())
 
 
 def trials_of(model: Model, runs: Ensemble) -> Iterator[Trial]:
@@ -48,6 +53,7 @@ def calibrate(
     trials: Iterable[Trial],
     distances: Tensor,
     scaling: Scaling,
+    quantities: QuantityTally,
     progress: Progress,
     *,
     score: str = "scaled",
@@ -57,8 +63,18 @@ def calibrate(
     for done, (truth, evidence, spread) in enumerate(trials):
         progress("Calibrating", done / len(distances))
         tally.add(truth, evidence)
+        quantities.add(truth, evidence, spread)
         errors.append(scaling.relative_error(truth, evidence.gamma))
         spreads.append(spread)
     measured, expected = torch.tensor([errors, spreads], dtype=torch.float64)
     floored = scaling.floor is not None
-    return Calibration(tally.finish(progress), measured, expected, distances, scaling.valid, floored, cross_validated)
+    return Calibration(
+        tally.finish(progress),
+        measured,
+        expected,
+        distances,
+        scaling.valid,
+        floored,
+        cross_validated,
+        quantities.finish(),
+    )

@@ -1,0 +1,1 @@
+"""From uncertainty to decisions: quantities, sensitivity, inverse search and the next runs."""

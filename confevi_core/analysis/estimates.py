@@ -1,0 +1,178 @@
+"""A quantity at any design, with its own conformal interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+import xarray as xr
+
+from confevi_core.analysis.fields import predictions, units_of
+from confevi_core.calibration.blocks import MIN_SCALE, Cover
+from confevi_core.calibration.calibration import trials_of
+from confevi_core.calibration.promise import MIN_RUNS
+from confevi_core.calibration.quantities import MEASURES, SUMS, Gauge, Quantity, as_quantities
+from confevi_core.calibration.quantity_errors import QuantityTally, prediction_and_deviation
+from confevi_core.calibration.ranks import percent, supported_rank
+from confevi_core.calibration.runs import check_ensemble
+from confevi_core.ensemble.ensemble import Ensemble
+from confevi_core.ensemble.wording import listing
+from confevi_core.errors import ConfeviError
+from confevi_core.progress import Progress, reporting, silent
+
+if TYPE_CHECKING:
+    from confevi_core.surrogate import Surrogate
+
+PARTS = ("prediction", "lower", "upper")
+
+
+class Scores(NamedTuple):
+    """The calibration runs' scores for one quantity, sorted, and the blocks that they come from, if any."""
+
+    values: np.ndarray
+    cover: Cover | None
+
+
+class Estimator:
+    """One quantity of one surrogate. Designs are in the unit box, (n, d)."""
+
+    def __init__(self, surrogate: "Surrogate", quantity: Any) -> None:
+        self.surrogate, self.quantity = surrogate, _named(surrogate, quantity)
+        self.gauge = Gauge(self.quantity, surrogate.grid, surrogate.scaling.valid)
+        self.units = self.quantity.units(surrogate.grid)
+
+    def values(self, units: np.ndarray, progress: Progress = silent) -> np.ndarray:
+        """The predicted quantity (n,). It needs no calibration."""
+        return np.array([self.gauge(field) for field in predictions(self.surrogate, units, progress)])
+
+    def intervals(self, units: np.ndarray, confidence_level: float | None, progress: Progress = silent) -> np.ndarray:
+        """(3, n), in the order of PARTS. Without a level the bounds are NaN."""
+        if confidence_level is None:
+            return np.pad(self.values(units, progress)[None], ((0, 2), (0, 0)), constant_values=np.nan)
+        factor, model, rows = self._factor(confidence_level), self.surrogate.model, []
+        for done, unit in enumerate(torch.from_numpy(units)):
+            progress("Asking the model", done / len(units))
+            forecast = model.forecast(unit)
+            prediction, deviation = prediction_and_deviation(self.surrogate.scaling, model.evidence(forecast))
+            value, reach = self.gauge(prediction), factor * self._scale(prediction, deviation, forecast.spread)
+            rows.append((value, value - reach, value + reach))
+        # Every run's quantity lies within the limits, so the clipped interval covers whenever the whole one does.
+        return np.reshape(rows, (-1, 3)).T.clip(*self._limits)
+
+    def promise(self, confidence_level: float | None) -> str:
+        if confidence_level is None:
+            return "The predicted value alone: no interval was asked for."
+        self._factor(confidence_level)
+        assert self.scores is not None and self.surrogate.calibration is not None  # noqa: PT018
+        runs, level, cover = len(self.scores.values), percent(confidence_level), self.scores.cover
+        lead, odds = f"For a new run drawn like the {runs} calibration runs", f"at least {level}"
+        if self.surrogate.calibration.cross_validated:
+            lead, odds = f"Approximate, from {runs} cross-validated runs: for a new run like them", f"about {level}"
+        wide = " The box cuts through the model's blocks, which widens the interval; declare it for a tight one."
+        cut = cover is not None and bool(cover.cut.any())
+        return f"{lead}, the quantity is inside its interval with a probability of {odds}.{wide * cut}"
+
+    @cached_property
+    def scores(self) -> Scores | None:
+        """None if the model holds nothing that calibrates this quantity."""
+        errors = self.surrogate.calibration and self.surrogate.calibration.quantities
+        if errors and self.quantity in errors.declared:
+            return Scores(np.sort(errors.scores[errors.declared.index(self.quantity)]), None)
+        if errors and self.quantity.measure in SUMS:
+            cover = errors.blocks.cover(self.gauge, self.surrogate.scaling.valid)
+            return Scores(np.sort(errors.blocks.scores(cover)), cover)
+        return None
+
+    @property
+    def refusal(self) -> str:
+        """Why there are no `scores`, and what would give some."""
+        lack = f"The model keeps no calibration errors for {self.quantity.name!r}, so it has no interval."
+        if self.surrogate.calibration is None:
+            return f"{lack} Calibration takes at least {MIN_RUNS} independent runs."
+        if self.surrogate.calibrating is None:
+            return f"{lack} Fit again, and declare it with quantities=[...]."
+        return f"{lack} Declare it with the calibration runs: with_quantities([...], runs)."
+
+    def _factor(self, confidence_level: float) -> float:
+        if self.scores is None:
+            raise ConfeviError(f"{self.refusal} For the predicted value alone, pass confidence_level=None.")
+        scores = self.scores.values
+        return float(scores[supported_rank(confidence_level, len(scores), 1) - 1]) * (1 + 1e-5)
+
+    def _scale(self, prediction: torch.Tensor, deviation: torch.Tensor, spread: float) -> float:
+        if self.scores is None or self.scores.cover is None:
+            return max(self.gauge.scale(prediction, deviation, spread), MIN_SCALE)
+        return max(float(deviation.nan_to_num().double() @ self.scores.cover.weights), MIN_SCALE) * self.gauge.factor
+
+    @property
+    def _limits(self) -> tuple[float, float]:
+        if self.quantity.measure == "volume_above":
+            return 0.0, float(self.gauge.sizes.sum()) * (1 + 1e-12)
+        signed = self.surrogate.scaling.floor is None or callable(self.quantity.measure)
+        return -math.inf if signed else 0.0, math.inf
+
+    def attrs(self, confidence_level: float | None) -> dict[str, Any]:
+        level = {} if confidence_level is None else {"confidence_level": confidence_level}
+        return {"quantity": self.quantity.name, "units": self.units, **level, "promise": self.promise(confidence_level)}
+
+
+def estimate(
+    surrogate: "Surrogate",
+    quantity: Quantity | str,
+    parameters: Mapping[str, float] | pd.Series | pd.DataFrame,
+    *,
+    confidence_level: float | None = 0.9,
+) -> xr.Dataset:
+    """A quantity's `prediction`, `lower` and `upper` at one design, or along `run` for a table of them.
+
+    Args:
+        quantity: A Quantity, the name of a declared one, or a measure such as "mean".
+        confidence_level: None gives the prediction alone, which needs no calibration.
+    """
+    estimator = Estimator(surrogate, quantity)
+    attrs = estimator.attrs(confidence_level)
+    parts = estimator.intervals(units_of(surrogate, parameters), confidence_level)
+    answer = xr.Dataset({name: ("run", values) for name, values in zip(PARTS, parts, strict=True)}, attrs=attrs)
+    table = isinstance(parameters, pd.DataFrame)
+    return answer.assign_coords(run=parameters.index.to_numpy()) if table else answer.isel(run=0)  # type: ignore[union-attr]
+
+
+def with_quantities(
+    surrogate: "Surrogate", quantities: Sequence[Quantity], runs: Ensemble, *, progress: Progress | bool = False
+) -> "Surrogate":
+    """A copy with intervals for these quantities too. `runs` must hold its calibration runs, and may hold others."""
+    calibration, ledger = surrogate.calibration, surrogate.calibrating
+    if calibration is None or ledger is None:
+        raise ConfeviError("This model has no calibration runs of its own. Fit again, with quantities=[...].")
+    check_ensemble(runs)
+    runs = runs.conform(surrogate.grid, surrogate.space)
+    units, prints = surrogate.space.to_unit(runs.designs), np.array(runs.fingerprints)
+    # Different designs can give one field, so both must match.
+    found = [
+        np.flatnonzero((prints == fingerprint) & np.isclose(units, unit, atol=1e-4).all(1))
+        for fingerprint, unit in zip(ledger.fingerprints, surrogate.space.to_unit(ledger.designs), strict=True)
+    ]
+    if missing := [run for run, rows in zip(ledger.ids, found, strict=True) if not len(rows)]:
+        raise ConfeviError(
+            f"These runs lack {len(missing)} of the model's {len(found)} calibration runs: {listing(missing)}. "
+            "Give all of them, or calibrate anew with conformalize(runs, quantities=[...])."
+        )
+    tally = QuantityTally(surrogate.quantities + as_quantities(quantities), surrogate.grid, surrogate.scaling)
+    with reporting(progress) as report:
+        for done, trial in enumerate(trials_of(surrogate.model, runs.select([rows[0] for rows in found]))):
+            report("Calibrating", done / len(found))
+            tally.add(*trial)
+    return replace(surrogate, calibration=replace(calibration, quantities=tally.finish()))
+
+
+def _named(surrogate: "Surrogate", quantity: Any) -> Quantity:
+    declared = {item.name: item for item in surrogate.quantities}
+    if isinstance(quantity, str) and quantity in declared:
+        return declared[quantity]
+    if isinstance(quantity, str) and quantity not in MEASURES:
+        raise ConfeviError(f"No quantity is called {quantity!r}. The model has {listing(list(declared))}.")
+    return quantity if isinstance(quantity, Quantity) else Quantity(quantity)
