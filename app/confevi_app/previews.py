@@ -43,9 +43,9 @@ def preview(runs: "Ensemble") -> Preview:
     pictures = {run: _picture(np.ma.filled(scale(section), np.nan), grid) for run, section in sections.items()}
 
     z = grid.xyz[2]
-    place = f" at {z} = {_ascending(grid, z)[index]:.4g}" if z else ""
+    place = f"Sections at {z} = {_ascending(grid, z)[index]:.4g}. " if z else ""
     span = f"{low:.3g} to {high:.3g} {grid.units}".strip()
-    return Preview(runs, pictures, f"{grid.name}{place}, from {span}{' on a log scale' * runs.log}.")
+    return Preview(runs, pictures, f"{place}Colours run from {span}{' on a log scale' * runs.log}.")
 
 
 def _ascending(grid: "Grid", dim: str) -> np.ndarray:
@@ -56,7 +56,7 @@ def _upright(values: np.ndarray, grid: "Grid") -> np.ndarray:
     """The values as (z, y, x), with each coordinate rising."""
     dims = [dim for dim in reversed(grid.xyz) if dim]
     values = values.transpose([grid.dims.index(dim) for dim in dims])
-    values = np.flip(values, [axis for axis, dim in enumerate(dims) if grid.axis(dim)[0] > grid.axis(dim)[-1]])
+    values = values[np.ix_(*(np.argsort(grid.axis(dim)) for dim in dims))]
     return values.reshape((1,) * (3 - len(dims)) + values.shape)
 
 

@@ -1,7 +1,6 @@
 """An explorer's solver: running it at the design on show, and holding the answer to account. No widgets."""
 
 import threading
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from confevi_app import jobs
-from confevi_app.view import TRUTH_FIELDS
+from confevi_app.view import View
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 from confevi_core.solvers.opening import open_solver
@@ -21,6 +20,7 @@ from confevi_core.solvers.simulation import simulate_one
 if TYPE_CHECKING:
     from confevi_app.state import State
 
+_COMPARISON = "prediction", "truth", "error", "misses"
 _CLAIMING = threading.Lock()
 
 
@@ -33,13 +33,15 @@ class SolverRuns:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """What the solver gave for one design. `field` is on the model's grid, and is run `run` of `folder`."""
+    """What the solver gave for one design. `field` is on the model's grid, and is run `run` of `folder`.
+
+    A held-out run that came with the model or an evaluation has no folder.
+    """
 
     design: Mapping[str, float]
     field: xr.DataArray
     run: str
-    folder: Path
-    seconds: float
+    folder: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,31 @@ def start(state: "State") -> None:
     jobs.submit(work, runs.cancel)
 
 
+def show(state: "State", truth: Truth) -> None:
+    """The comparison takes over the picture at the truth's design, and hands it back when the sliders leave."""
+    usual: tuple[str, ...] = ()
+
+    def crossed(view: View) -> bool:
+        return bool(usual) != (state.truth is truth and truth.design == view.design)
+
+    def swap(view: View) -> View:
+        nonlocal usual
+        if not crossed(view):  # another thread was quicker
+            return view
+        fields, usual = (usual, ()) if usual else (_COMPARISON, view.fields)
+        return view.replace(fields=fields, enlarged=None)
+
+    def follow() -> None:
+        if crossed(state.view):
+            state.edit(swap)
+        if state.truth is not truth:
+            unsubscribe()
+
+    state.publish(truth=truth)
+    unsubscribe = state.subscribe(follow)
+    follow()
+
+
 def score(state: "State", truth: Truth) -> Score:
     """How the answer for the truth's design did, at the level and guarantee on show."""
     view = state.view.with_design(truth.design)
@@ -112,15 +139,13 @@ def _claim(state: "State") -> SolverRuns:
 
 def _solve(state: "State", runs: SolverRuns, design: Mapping[str, float]) -> Truth:
     try:
-        began = time.monotonic()
         run_id, field = simulate_one(runs.solver, design, runs.folder, cancel=runs.cancel)
         try:
             field = state.surrogate.grid.conform(field)
         except ConfeviError as error:
             raise ConfeviError(f"Run {run_id} is kept in {runs.folder}, but does not fit the model. {error}") from error
-        truth = Truth(design, field, run_id, runs.folder, time.monotonic() - began)
-        state.publish(truth=truth)
-        state.edit(lambda view: view.replace(fields=(*view.fields, *TRUTH_FIELDS), enlarged=None))
+        truth = Truth(design, field, run_id, runs.folder)
+        show(state, truth)
         return truth
     finally:
         state.publish(solving=False)

@@ -54,10 +54,22 @@ def test_a_run_is_shown_and_kept_for_training(state, tmp_path):
     kept = ce.open_ensemble(tmp_path / "runs")
 
     assert state.truth is truth
-    assert state.view.fields[-3:] == ("truth", "error", "misses")
     assert kept.parameters.iloc[0].to_dict() == state.view.design
     assert kept.train_only.all()
     np.testing.assert_array_equal(kept.read(0), truth.field)
+
+
+def test_the_comparison_is_on_show_only_at_the_solved_design(state, first):
+    state.update(fields=["epistemic"])
+    solving.run(state)
+    assert {"truth", "error", "misses"} <= set(state.view.fields)
+    state.set_parameters({first.name: first.high})
+    assert state.view.fields == ("epistemic",)
+    state.set_parameters(state.truth.design)
+    assert "truth" in state.view.fields
+    solving.run(state)
+    state.set_parameters({first.name: first.high})
+    assert state.view.fields == ("epistemic",)
 
 
 def test_the_score_is_about_the_solved_design(state, first):
@@ -76,7 +88,8 @@ def test_a_field_with_its_axes_in_another_order_is_put_on_the_models_grid(state,
 
 
 @pytest.mark.parametrize(
-    ("factor", "words"), [(1, ["within its bound", "interval held: 100%"]), (9, ["above its bound", "interval failed"])]
+    ("factor", "words"),
+    [(1, ["within the bound", "interval held in 100%"]), (9, ["above the bound", "interval failed"])],
 )
 def test_the_panel_says_whether_the_promises_held(state, solver, first, factor, words):
     solver.change = lambda values: factor * values

@@ -1,5 +1,6 @@
 import threading
 import time
+from importlib.resources import files
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from confevi_app.previews import preview
 from confevi_app.server.host import host
 from confevi_app.server.workspace import Workspace
 from confevi_app.starting import Start
+from confevi_core import bundled
 from tests.app.driving import press, until
 
 FOLDER = "<i>café runs"
@@ -176,3 +178,8 @@ def test_from_a_folder_to_the_explorer_in_a_browser(start, source, visit, tmp_pa
     app.box("Folder, file or pattern").press("Enter")
     app.shows()
     assert start.workspace.state is not fitted
+
+
+@pytest.mark.parametrize("name", bundled.names())
+def test_every_dataset_has_its_picture(name):
+    assert (files("confevi_app") / "panels" / "static" / "datasets" / f"{name}.png").is_file()

@@ -19,7 +19,7 @@ class SolverPanel(Section):
         self.run.on_msg(self._on_press)
         self.card, self.back = text(), self.button("Return to the solved design", self._return, quiet=True)
         self.follow(self._show_activity, "solving")
-        self.follow(self._offer_return, "truth", "design")
+        self.follow(self._offer_return, "truth", "design", "solving")
         self.follow(self._compare, "truth", "confidence_level", "guarantee", "voxel_share")
         return column(self.run, self.card, self.back, gap=0.45)
 
@@ -39,6 +39,7 @@ class SolverPanel(Section):
         truth = self.state.truth
         self.card.visible = truth is not None and truth.design == self.view.design
         self.back.visible = truth is not None and not self.card.visible
+        self.run.visible = self.state.solving or not self.card.visible
 
     def _return(self) -> None:
         if truth := self.state.truth:
@@ -51,8 +52,10 @@ class SolverPanel(Section):
     def _describe(self, truth: Truth) -> str:
         view, score = self.view, solving.score(self.state, truth)
         lines = "".join(html('<li class="{}">{}</li>', *line) for line in (_error(score), _interval(score, view)))
-        kept = f"Solved in {truth.seconds:.2g} s" if truth.seconds < 10 else f"Solved in {truth.seconds:,.0f} s"
-        place = html('<p title="{}">{}. Kept as run {} in {}.</p>', truth.folder, kept, truth.run, truth.folder.name)
+        if truth.folder:
+            place = html('<p title="{}">Kept as run {} in {}</p>', truth.folder, truth.run, truth.folder.name)
+        else:
+            place = html("<p>Held-out run {}</p>", truth.run)
         return f'<div class="solved" role="status"><ul>{lines}</ul>{place}</div>'
 
     def _show(self, content: str) -> None:
@@ -62,17 +65,16 @@ class SolverPanel(Section):
 def _error(score: Score) -> tuple[str, str]:
     words = f"Real error {100 * score.error:.3g}%"
     if not math.isfinite(score.error_bound):
-        return "plain", f"{words}; no bound was given"
+        return "plain", f"{words}, with no bound"
     mark, side = ("pass", "within") if score.error <= score.error_bound else ("fail", "above")
-    return mark, f"{words}, {side} its bound of {100 * score.error_bound:.3g}%"
+    return mark, f"{words}, {side} the bound"
 
 
 def _interval(score: Score, view: View) -> tuple[str, str]:
     """Only the whole-field promise is about one run, so only it can pass or fail."""
     share = f"{math.floor(1000 * score.inside) / 10:g}% of voxels"  # one miss must not read as 100%
-    if view.guarantee == "field":
-        mark, verb = ("pass", "held") if score.inside >= view.voxel_share else ("fail", "failed")
-        return mark, f"The interval {verb}: {share} are inside, and {100 * view.voxel_share:g}% were promised"
-    level = f"{100 * view.confidence_level:g}%"
-    promise = f"{level} is promised on average" if view.guarantee == "voxel" else "nothing was promised"
-    return "plain", f"The interval held in {share}; {promise}"
+    if view.guarantee != "field":
+        return "plain", f"The interval held in {share}"
+    if score.inside >= view.voxel_share:
+        return "pass", f"The interval held in {share}"
+    return "fail", f"The interval failed: only {share}"

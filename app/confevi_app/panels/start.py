@@ -1,6 +1,5 @@
 """The start page: a bundled dataset or a model file to explore, or runs to fit."""
 
-from collections.abc import Callable
 from functools import partial
 
 import panel as pn
@@ -21,13 +20,16 @@ class StartPage(StartPart):
         self.follow(self._leave, "job")
         self.files, self.runs, self.fit, self.result = map(self.part, (Files, Runs, Fit, Result))
         datasets = row(*map(self._dataset, bundled.names()), gap=1.2)
-        own = row(self.files, column(self.runs, self.fit, self.result, gap=1.2), gap=1.2)
-        return column(column(heading("Explore a dataset"), datasets), column(heading("Open your own"), own), gap=1.8)
+        controls = column(self.files, self.fit, gap=1.2)
+        controls.styles |= {"flex": "0 0 25rem", "min-width": "0"}
+        own = row(controls, column(self.result, self.runs, gap=1.2), gap=1.2)
+        return column(column(heading("Explore a dataset"), datasets), column(heading("Open your own"), own), gap=1.4)
 
     def _dataset(self, name: str) -> pn.viewable.Viewable:
-        words = html('<h3>{}</h3><p class="hint">{}</p>', name, bundled.describe(name))
-        opening: Callable[[], None] = partial(self.open, partial(self.state.open_dataset, name))
-        return card(row(text(words), self.button(f"Explore {name}", opening, primary=True), gap=1.2))
+        words = text(html('<h3>{}</h3><p class="hint">{}</p>', name, bundled.describe(name)))
+        button = self.button(f"Explore {name}", partial(self.open, partial(self.state.open_dataset, name)), quiet=True)
+        picture = pn.pane.HTML(html('<img class="dataset" src="assets/datasets/{}.png" alt="">', name), margin=0)
+        return card(row(picture, column(words, button, gap=0.2), gap=1.2))
 
     def _leave(self) -> None:
         if self.state.workspace.state is not self._explorer:

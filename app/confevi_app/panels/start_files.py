@@ -22,11 +22,10 @@ class Files(StartPart):
         self.entries = Choice(label="Files", css_classes=["files"], sizing_mode="stretch_width")
         self.on_input(self.entries, self._click)
         self.remark = text()
+        self.remark.visible = False
         self.read = self.job_button("Read the runs here", "read", self._read, primary=True)
         self.follow(self._list, "folder")
-        layout = card(self.path, self.entries, self.remark, self.read, sizing_mode=None, align="start")
-        layout.styles |= {"flex": "0 0 24rem", "width": "24rem"}
-        return layout
+        return card(self.path, self.entries, self.remark, self.read)
 
     def _list(self) -> None:
         self.path.value = str(self.state.folder)
@@ -35,8 +34,8 @@ class Files(StartPart):
     def _show(self, names: list[str]) -> None:
         with self.showing():
             self.entries.param.update(options=[option(name, name) for name in ["../", *names[:_SHOWN]]], value=None)
-        rest = f"{len(names) - _SHOWN:,} more are not listed. " if len(names) > _SHOWN else ""
-        self.remark.object = html('<p class="hint">{}Click a model file, a recipe, or one file of all runs.</p>', rest)
+        rest = html('<p class="hint">{} more are not listed. Type a name above.</p>', len(names) - _SHOWN)
+        self.remark.param.update(object=rest, visible=len(names) > _SHOWN)
 
     def _click(self, name: str) -> None:
         with self.showing():

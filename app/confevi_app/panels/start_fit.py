@@ -20,10 +20,10 @@ _MINUTES = [1, 2, 5, 10, 20, 30, 60, 120]
 
 class Fit(StartPart):
     def build(self) -> pn.viewable.Viewable:
-        self.model = Choice(label="Model", options=list(_MODELS), value="auto", align="center")
+        self.model = Choice(label="Model", options=list(_MODELS), value="auto", sizing_mode="stretch_width")
         self.minutes = Slider(label="Time budget", units="min", stops=_MINUTES, value=10)
         self.start = self.job_button("Fit a surrogate", "fit", self._fit, primary=True)
-        layout = card(row(self.model, self.minutes, gap=2), self.start)
+        layout = card(self.model, self.minutes, self.start)
         self.follow(lambda: setattr(layout, "visible", self.state.preview is not None), "preview")
         return layout
 

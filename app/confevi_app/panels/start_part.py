@@ -34,9 +34,9 @@ class StartPart(Region[Start]):
         return button
 
 
-def card(*objects: Any, **options: Any) -> pn.Column:
+def card(*objects: Any) -> pn.Column:
     layout = column(*objects)
-    layout.param.update(css_classes=["start-card"], **options)
+    layout.css_classes = ["start-card"]
     return layout
 
 

@@ -14,12 +14,13 @@ _PROBLEMS_SHOWN, _CHOICES_SHOWN = 200, 60
 _EXAMPLE = 'parameters = "design.csv"\nvariable = "energy"\nconstraints = ["a < b"]'
 _WELCOME = """<h3>From your runs to a live surrogate</h3>
 <dl class="steps">
-<dt>Choose the runs</dt><dd>A folder with a file or a subfolder for each run, or one file of them all. NetCDF, Zarr,
-HDF5, VTK, NumPy, CSV, raw binary and AMReX plotfiles are read where they are, and never changed.</dd>
+<dt>Choose the runs</dt><dd>Open a folder with a file or a subfolder for each run, or click one file of them all.
+NetCDF, Zarr, HDF5, VTK, NumPy, CSV, raw binary and AMReX plotfiles are read in place, and never changed.</dd>
 <dt>Check what was found</dt><dd>Parameters come from a table, the files' names or their attributes. Damaged runs are
 left out, each with its reason.</dd>
 <dt>Fit, explore and save</dt><dd>A small ensemble takes seconds. Calibrated intervals need 20 runs or more.</dd>
-</dl>"""
+</dl>
+<p class="hint">To explore a model that you saved, click its .confevi file.</p>"""
 
 
 class Runs(StartPart):
@@ -89,8 +90,8 @@ def _report(found: Preview) -> str:
             f'<div class="sections">{pictures}</div>',
             html('<p class="hint">{}</p>', found.caption),
             f'<div class="fitted">{facts(describe(runs))}</div>',
-            _table("parameters", ("Parameter", "From", "To", ""), parameters),
             _table("problems", ("Left out", "Why"), problems) if problems else "",
+            _table("parameters", ("Parameter", "From", "To", ""), parameters),
             *(html('<p class="hint">{}</p>', sentence) for sentence in runs.notes),
         ]
     )
