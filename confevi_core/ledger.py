@@ -41,7 +41,7 @@ class Ledger:
         extra = {"split": split, "error": self.errors}
         return table.assign(**{name + "_" * (name in space.names): values for name, values in extra.items()})
 
-    def unrelated(self, runs: Ensemble, purpose: str) -> np.ndarray:
+    def unrelated(self, runs: Ensemble, purpose: str, split: str = "training") -> np.ndarray:
         """The positions of the runs that are no near-copies of these. Raises ConfeviError if any is one of these."""
         known = KDTree(runs.space.to_unit(self.designs))
         apart = known.query(runs.space.to_unit(runs.designs), p=np.inf)[0]
@@ -53,7 +53,7 @@ class Ledger:
         if seen.any() or near.all():
             overlap = runs.parameters.index[seen if seen.any() else near]
             raise ConfeviError(
-                f"{len(overlap)} of these {len(runs)} runs overlap with the training runs, by their values or their "
+                f"{len(overlap)} of these {len(runs)} runs overlap with the {split} runs, by their values or their "
                 f"design: {listing(overlap.tolist())}. To {purpose}, use only runs that the model has not seen."
             )
         return np.flatnonzero(~near)

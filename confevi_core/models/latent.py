@@ -35,15 +35,17 @@ def fit_latent(fields: Tensor, modes: Modes, held: Place, progress: Progress) ->
     predicted = held.weights @ modes.scores
     error = (modes.scores - predicted).square().sum(1, True).clamp_min(1e-100)
     dropped = (predicted.square().flip(1).cumsum(1).flip(1) / error).mean(0)
-    count = max(min(int((dropped > NEGLIGIBLE).sum()), MAX_BASIS // fields.shape[1]), 1)
+    wanted = max(int((dropped > NEGLIGIBLE).sum()), 1)
+    count = min(wanted, MAX_BASIS // fields.shape[1])
     size = (modes.energy[:count] / fields.shape[1]).sqrt().clamp_min(1e-30)
     loadings, projection = modes.vectors[:, :count] * size, (modes.vectors[:, :count] / size).T
     half = (error.quantile(0.1) / fields.shape[1]).sqrt() > HALF_PRECISION_ERROR
-    mix = (held.weights @ loadings).float()
+    # The modes have seen every run, so they enter a held-out prediction only where dropping some costs accuracy.
+    mix = held.weights @ loadings @ projection if count < wanted else held.weights
     basis, predictions = torch.empty(count, fields.shape[1]), new_table(*fields.shape)
     for columns in column_blocks(fields):
         progress("Building the basis", columns.start / fields.shape[1])
-        block = projection @ fields[:, columns].double()
-        basis[:, columns] = block.half() if half else block
-        predictions[:, columns] = mix @ basis[:, columns]
+        block = fields[:, columns].double()
+        basis[:, columns] = (projection @ block).to(torch.float16 if half else torch.float32)
+        predictions[:, columns] = mix @ block
     return Latent(loadings, basis), predictions

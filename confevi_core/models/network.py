@@ -1,6 +1,6 @@
 """The compact network: feature grids that the design mixes, decoded block by block.
 
-The grid is cut into tiles of 8 blocks, each of 64 voxels. The design picks a mix of each tile's learned feature vectors,
+The grid is cut into tiles of 8 blocks, each of 64 voxels. The design mixes each tile's learned feature vectors,
 and shared layers turn that into voxels: two transposed convolutions whose kernel is their stride, with pointwise layers
 between. A shock's position is smooth in the parameters although a voxel's value is not, and the features learn the
 former. Since tiles do not overlap, training can draw the few that still have large errors.

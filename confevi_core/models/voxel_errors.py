@@ -1,5 +1,6 @@
 """Where in a run the error will be: the evidence head, which learns from errors on runs the model had not seen."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,11 +16,11 @@ from confevi_core.models.texture import neighbourhood_sum, roughness
 from confevi_core.progress import Progress
 
 ANCHORS = 7
-CLUES, HIDDEN = 6, 16
+CLUES, HIDDEN = 6, 8
 SAMPLES, BATCH, STEPS = 400_000, 4096, 400
 MAX_TEACHING_VOXELS = 1 << 27
 FLOOR = 3e-3  # of a clue, as a share of the run's typical error
-CHUNK = 1 << 15
+CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,20 @@ class VoxelErrors:
         return self.judge(gamma, self.clues(gamma, picture, size, self.atlas.read(place.warped)), size)
 
     def judge(self, gamma: Tensor, clues: Tensor, size: ErrorSize) -> Evidence:
-        log_rms = torch.tensor([np.log(size.rms)], dtype=torch.float32, device=gamma.device)
+        log_rms = torch.tensor([math.log(size.rms)], dtype=torch.float32, device=gamma.device)
         logs = torch.cat([self.log_deviation(part, log_rms) for part in clues.split(CHUNK, 1)])
         return self.split(gamma, logs, *self._noise, size.beyond)
 
     def clues(self, gamma: Tensor, picture: Tensor, size: ErrorSize, maps: Tensor) -> Tensor:
         """(clues, voxels), in log, each relative to the run's expected error."""
-        steepness, curvature = roughness(picture / size.rms, self.shape)
-        around = neighbourhood_sum(curvature, self.shape).div_(3 ** len(self.shape))
-        return torch.stack([*maps, steepness, curvature, around, gamma.abs().div_(size.rms)]).add_(FLOOR).log_()
+        steepness, curvature = roughness(picture, self.shape)
+        around, floor = neighbourhood_sum(curvature, self.shape), gamma.new_tensor(FLOOR)
+        parts = [(maps[0], 1.0), (maps[1], 1.0), (steepness, size.rms), (curvature, size.rms)]
+        parts += [(around, size.rms * 3 ** len(self.shape)), (gamma.abs(), size.rms)]
+        clues = gamma.new_empty(CLUES, len(gamma))
+        for row, (values, unit) in zip(clues, parts, strict=True):
+            _rough_log(torch.add(floor, values, alpha=1 / unit), out=row)
+        return clues
 
     def log_deviation(self, clues: Tensor, log_rms: Tensor) -> Tensor:
         w = self.weights
@@ -81,15 +87,20 @@ class VoxelErrors:
 
     def split(self, gamma: Tensor, logs: Tensor, rest: Tensor, start: Tensor, most: Tensor, beyond: float) -> Evidence:
         """Divide a deviation into noise and doubt. Where a run is worse than usual, the excess is mostly doubt."""
-        share = torch.minimum(torch.addcmul(start, rest, logs, value=-1), most).exp()
+        share = torch.minimum(torch.addcmul(start, rest, logs, value=-1), most).exp_()
         total = logs.exp()
-        doubt = (1 - share.square()).sqrt() * beyond
+        doubt = torch.addcmul(logs.new_tensor(beyond**2), share, share, value=-(beyond**2)).sqrt_()
         return Evidence(gamma, total * share, total * doubt, 1.25 + self.weights["tails"].exp())
 
     @cached_property
     def _noise(self) -> tuple[Tensor, Tensor, Tensor]:
         rest, half_log = 1 - self.noise_share, self.noise_share.log() / 2
         return rest, half_log + rest * self.log_usual, half_log / 2
+
+
+def _rough_log(values: Tensor, out: Tensor) -> None:
+    """The natural log to within 0.03, at a fifth of its cost: a float's bits, read as an integer, are its scaled log."""
+    out.copy_(values.view(torch.int32).sub_(round(126.957 * 2**23))).mul_(math.log(2) / 2**23)
 
 
 @dataclass(frozen=True)
@@ -136,7 +147,7 @@ def fit_voxel_errors(
         progress("Learning the uncertainty", done / len(teachers) / 2)
         voxels = live[torch.randint(len(live), (min(SAMPLES // len(teachers), len(live)),), generator=random)]
         errors, size = (lessons.fields[run] - lessons.predictions[run])[voxels], lessons.expected[run]
-        columns = [errors / size.beyond, torch.full_like(errors, np.log(size.rms)), *(m[voxels] for m in head._noise)]
+        columns = [errors / size.beyond, torch.full_like(errors, math.log(size.rms)), *(m[voxels] for m in head._noise)]
         samples.append(torch.cat([torch.stack(columns), lessons.clues(head, run)[:, voxels]]))
     return _train(head, torch.cat(samples, 1).T.contiguous(), random, progress)
 

@@ -7,6 +7,7 @@ import typer
 
 from confevi_app.cli.designs import Table, read_designs
 from confevi_app.cli.options import Device, Force, Level, Model, Settings, parse_settings
+from confevi_core.errors import ConfeviError
 from confevi_core.files import check_writable
 
 
@@ -21,8 +22,8 @@ def assess(
     force: Force = False,
 ) -> None:
     """Say for each design whether to trust the surrogate (APPROVED) or run the solver (REVIEW, REJECT)."""
-    if output is not None:
-        check_writable(output, overwrite=force)
+    if output is not None and check_writable(output, overwrite=force).resolve() == (table and table.resolve()):
+        raise ConfeviError(f"{output} is the input table. Write the verdicts to another file.")
     values = parse_settings(settings)
     from confevi_core.ensemble.tables import write_table
     from confevi_core.surrogate import load

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Device, Force, Model, Output
+from confevi_app.cli.options import Device, Force, Model, Output, check_model_output
 from confevi_app.cli.printing import print_facts, print_findings
 from confevi_app.cli.sources import Source, takes_source
-from confevi_core.files import check_writable
 
 
 @takes_source
@@ -20,7 +19,7 @@ def calibrate(
     force: Force = False,
 ) -> None:
     """Calibrate a model on runs that it has not seen."""
-    check_writable(output, overwrite=force)
+    check_model_output(output, force=force)
     from confevi_core.surrogate import load
 
     surrogate = load(model, device=device)

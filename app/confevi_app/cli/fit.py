@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Device, Force, Output, Seed
+from confevi_app.cli.options import Device, Force, Output, Seed, check_model_output
 from confevi_app.cli.printing import print_facts, print_findings
 from confevi_app.cli.sources import Source, takes_source
 from confevi_core.errors import ConfeviError
-from confevi_core.files import check_writable
 
 
 @takes_source
@@ -22,9 +21,6 @@ def fit(
     calibration_parameters: Annotated[
         str | None, typer.Option(metavar="TABLE", help="The table of the calibration runs.")
     ] = None,
-    add: Annotated[
-        list[str] | None, typer.Option(metavar="SOURCE", help="More runs to pool with SOURCE. May be repeated.")
-    ] = None,
     model: Annotated[str, typer.Option(metavar="M", help="auto, latent, cnn or paper.")] = "auto",
     time_budget: Annotated[float, typer.Option(metavar="SECONDS", help="How long a network may train.")] = 600,
     seed: Seed = 0,
@@ -32,13 +28,10 @@ def fit(
     force: Force = False,
 ) -> None:
     """Learn a surrogate from runs, calibrate it, and save it."""
-    if check_writable(output, overwrite=force).exists() and output.suffix != ".confevi":
-        raise ConfeviError(f"{output} is not a .confevi file, so it is not replaced by a model. Choose another name.")
+    check_model_output(output, force=force)
     from confevi_core import fitting
 
     runs = source.open()
-    for location in add or ():
-        runs = runs.extended(source.alike(location).open(columns=runs.space.names))
     print_findings(runs)
     held = None
     if calibration is not None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from confevi_core.errors import ConfeviError
+from confevi_core.files import check_writable
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A .confevi file, or the name of a bundled dataset.")]
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write the result.")]
@@ -34,3 +35,9 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, float]:
             raise ConfeviError(f"--set gives {name!r} twice. Keep one.")
         values[name] = value
     return values
+
+
+def check_model_output(output: Path, *, force: bool) -> None:
+    """Even --force replaces only a model with a model, so that a slip cannot cost the runs."""
+    if check_writable(output, overwrite=force).exists() and output.suffix != ".confevi":
+        raise ConfeviError(f"{output} is not a .confevi file, so it is not replaced by a model. Choose another name.")

@@ -1,0 +1,93 @@
+import errno
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import xarray as xr
+from safetensors.torch import save_file
+
+import confevi_core as ce
+from confevi_core import storage
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def saved(surrogate, tmp_path):
+    surrogate.save(tmp_path / "é model.confevi")
+    return tmp_path / "é model.confevi"
+
+
+def test_a_saved_model_answers_exactly_the_same(surrogate, runs, saved):
+    loaded = ce.load(saved)
+    xr.testing.assert_identical(loaded.predict(runs.parameters), surrogate.predict(runs.parameters))
+    pd.testing.assert_frame_equal(loaded.assess(runs.parameters), surrogate.assess(runs.parameters))
+    assert loaded.runs.equals(surrogate.runs)
+    assert loaded.space == surrogate.space
+
+
+def test_a_loaded_model_outlives_its_file(surrogate, saved):
+    loaded = ce.load(saved)
+    saved.write_bytes(b"")
+    assert loaded.predict(loaded.space.defaults).equals(surrogate.predict(loaded.space.defaults))
+
+
+@pytest.mark.parametrize("architecture", ["latent", "cnn", "paper"])
+def test_files_of_format_1_give_the_answers_that_they_gave(architecture):
+    surrogate = ce.load(FORMATS / f"1-{architecture}.confevi", device="cpu")
+    design = surrogate.space.defaults
+    with np.load(FORMATS / f"1-{architecture}.npz") as expected:
+        for name, field in surrogate.predict(design).items():
+            np.testing.assert_allclose(field, expected[name], rtol=2e-3, atol=1e-5)
+        assert surrogate.trust_report(design).error_bound == pytest.approx(expected["error_bound"], rel=1e-3)
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "header", "value", "text"])
+def test_a_damaged_file_is_refused(saved, damage):
+    data = saved.read_bytes()
+    saved.write_bytes(
+        {
+            "empty": b"",
+            "cut": data[: len(data) // 2],
+            "header": data.replace(b"radius", b"radium"),
+            "value": data[:-5000] + bytes([data[-5000] ^ 1]) + data[-4999:],
+            "text": b"version 1\n",
+        }[damage]
+    )
+    with pytest.raises(ce.ConfeviError, match="damaged"):
+        ce.load(saved)
+
+
+def test_other_safetensors_and_later_formats_are_named(surrogate, tmp_path, monkeypatch):
+    save_file({"weight": torch.ones(2)}, tmp_path / "other")
+    with pytest.raises(ce.ConfeviError, match="not a model file"):
+        ce.load(tmp_path / "other")
+    with monkeypatch.context() as later:
+        later.setattr(storage, "FORMAT", 99)
+        surrogate.save(tmp_path / "later")
+    with pytest.raises(ce.ConfeviError, match=r"format 99.*Upgrade"):
+        ce.load(tmp_path / "later")
+
+
+def test_an_unknown_name_lists_the_datasets():
+    with pytest.raises(ce.ConfeviError, match=r"'clover'.*cloverleaf, plume"):
+        ce.load("clover")
+
+
+def test_saving_never_costs_the_old_file(surrogate, saved, monkeypatch):
+    before = saved.read_bytes()
+    with pytest.raises(ce.ConfeviError, match="exists"):
+        surrogate.save(saved)
+
+    def full(path, data):
+        with path.open("wb") as file:
+            file.write(data[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(ce.ConfeviError, match="No space"):
+        surrogate.save(saved, overwrite=True)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
