@@ -69,12 +69,17 @@ def ours(model, size, repeats):
 
 def stock(model, size, repeats):
     plotter = pv.Plotter(shape=(2, 3), off_screen=True, window_size=size)
+    volumes = {}
+    for i, name in enumerate(FIELDS):
+        plotter.subplot(*divmod(i, 3))
+        volumes[name] = plotter.add_volume(model.answer[name].values.T.copy(), scalar_bar_args={"title": name})
     plotter.link_views()
+    plotter.screenshot()
 
     def slide(n):
-        for i, name in enumerate(FIELDS):
-            plotter.subplot(*divmod(i, 3))
-            plotter.add_volume(model.answer[name].values.T, name=name, scalar_bar_args={"title": name})
+        for name, volume in volumes.items():
+            volume.mapper.dataset.active_scalars[:] = model.answer[name].values.ravel()
+        plotter.render()
         plotter.screenshot()
 
     def turn(n):

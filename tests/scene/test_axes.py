@@ -140,3 +140,9 @@ def test_ticks_are_distinct_and_say_their_values():
             values, rel=1e-12, abs=0
         )
         assert 2 <= len(set(texts)) == len(texts) <= count + 2
+
+
+def test_long_axis_names_are_shortened_and_keep_their_units():
+    axes = {f"{name} along the rather long channel": (1e5 * X, {"units": "mm"}) for name in ("up", "across", "down")}
+    drawn = picture(on_axes(np.ones((9, 9, 9)), **axes), View(), (260, 260))
+    assert sum(label.text.endswith("(mm)") for label in drawn.labels) == 3

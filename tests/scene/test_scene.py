@@ -101,9 +101,11 @@ def test_a_draft_of_a_large_grid_asks_for_fewer_cells_and_a_turn_for_none():
     assert known.strides == [1]
 
 
-def test_a_cancelled_frame_stops_between_panels(scene, draws):
-    assert scene.render(VIEW, SIZE, cancelled=lambda: len(draws) == 2) is None
-    assert draws == ["prediction", "aleatoric"]
+def test_a_frame_can_be_cancelled_part_of_the_way_through_one_volume(scene, surrogate):
+    view, answers = View(enlarged="prediction"), iter([False, False, False, True])
+    assert scene.render(view, SIZE, cancelled=lambda: next(answers)) is None
+    in_strips = scene.render(view, SIZE, cancelled=lambda: False).astype(int)
+    assert np.abs(in_strips - Scene(surrogate).render(view, SIZE)).max() <= 3
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -142,7 +144,7 @@ def test_pins_sit_side_by_side_on_one_scale(scene):
     panels = scene.panels(view)
     assert [panel.title for panel in panels[:2]] == ["Prediction: now", "Prediction: A"]
     assert (len(panels), scene.columns(view), panels[0].bar) == (4, 2, panels[1].bar)
-    assert scene.panels(view.with_design({"radius": 0.3}))[0] == panels[1]
+    assert scene.panels(view.with_design({"radius": 0.3})) == panels[1::2]
 
 
 def test_the_solvers_fields_show_only_at_its_design(scene, runs):

@@ -46,10 +46,13 @@ def lines(panel: Panel, arrays: list[np.ndarray], projection: Projection, font_s
     """A 1D field's curve, or a 2D field's contours."""
     theme, width = panel.theme, font_size / 7
     if len(panel.window) == 1:
-        heights = panel.scale.position(arrays[0]).clip(-100, 100)
-        curve = np.column_stack([_centres(panel.window[0], len(heights)), heights])
-        colour = theme.lower if panel.field in ("prediction", "lower", "upper") else theme.upper
-        return (Line(_inside(projection.pixels(curve), projection), colour, width),)
+        along, colour = (
+            _centres(panel.window[0], len(arrays[0])),
+            theme.lower if panel.scale_name == "value" else theme.upper,
+        )
+        curves = [np.column_stack([along, panel.scale.position(values).clip(-100, 100)]) for values in arrays]
+        first, *bounds = (_inside(projection.pixels(curve), projection) for curve in curves)
+        return Line(first, colour, width), *(Line(bound, colour + "80", width / 2) for bound in bounds)
     if panel.mode == "isosurface":
         points = _contour(arrays[-1], panel, projection)
         return Line(points, theme.paper, 2.2 * width), Line(points, theme.ink, width)

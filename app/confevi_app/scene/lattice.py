@@ -76,11 +76,11 @@ class Lattice:
     def _count(self, shares: np.ndarray) -> int:
         if _is_even(shares):
             return len(shares)
-        return max(len(shares), min(math.ceil(1 / np.diff(np.sort(shares)).min()), _MOST_CELLS[self.ndim]))
+        return max(len(shares), min(round(1 / np.diff(np.sort(shares)).min()), _MOST_CELLS[self.ndim]))
 
 
 def resample(values: np.ndarray, along: int, at: np.ndarray) -> np.ndarray:
-    """Interpolate linearly at fractional indices. Beside a masked cell the nearest value is taken, so masks keep size."""
+    """Interpolate linearly at fractional indices. Beside a mask the nearest value is taken, so masks keep size."""
     at = np.clip(at, 0, values.shape[along] - 1)
     below, above = values.take(np.floor(at).astype(int), along), values.take(np.ceil(at).astype(int), along)
     weight = (at % 1).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1 - along))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confevi_app.scene.axes import Axis
-from confevi_app.scene.lettering import text_width
+from confevi_app.scene.lettering import shortened, text_width
 from confevi_app.scene.projection import Projection
 from confevi_app.scene.scales import Bar
 from confevi_app.scene.themes import Theme
@@ -18,7 +18,7 @@ Ticks = list[tuple[float, str]]
 _MOST_TICKS = 7
 _TICK = 0.3
 _GAP = 0.3
-_ROOM = np.array([0.6, 0.2])
+_ROOM = np.array([0.6, 0.0])
 _SHORTEST_LABELLED = 2.5
 """Lengths here are in font sizes."""
 
@@ -74,7 +74,7 @@ class Marking(NamedTuple):
             return (0.3 * em,) * 4
         if len(widths) == 2:
             return widths[1] + 2.4 * em, 0.7 * em, widths[0] / 2 + 0.2 * em, 3.3 * em
-        foot = 2.0 if max(len(axis.label) for axis in self.axes[:2]) <= 2 else 3.2
+        foot = 2.0 if max(len(axis.label) for axis in self.axes[:2]) <= 2 else 2.7 + 0.25 * max(widths[:2]) / em
         return max(widths[2], widths[1] / 2) + 2.3 * em, 0.5 * em, max(widths[:2]) / 2 + 0.6 * em, foot * em
 
     def draw(self, projection: Projection) -> tuple[tuple[Line, ...], tuple[Label, ...]]:
@@ -98,7 +98,10 @@ def _box(
     """The edges of the box, and ticks along its left and lower outline."""
     shown = np.vstack([projection.shown, (0, 1)])[: len(lettered)]
     middle = projection.pixels(shown.mean(axis=1))
-    outline, far, near, labels = [], [], [], []
+    outline: list[np.ndarray] = []
+    far: list[np.ndarray] = []
+    near: list[np.ndarray] = []
+    labels: list[Label] = []
     taken: list[np.ndarray] = []
     for i in reversed(range(len(lettered))):
         edges = _edges(shown, i)
@@ -114,7 +117,7 @@ def _box(
             inner = abs(distance) < reach.max() - 1e-6
             (outline if not inner else near if facing @ projection.basis[2] > 0 else far).append(pixels)
         if length > _SHORTEST_LABELLED * font_size:
-            ticks, texts = _letter(lettered[i], ends[reach.argmax()], shown[i], outward, font_size, projection.size[0])
+            ticks, texts = _letter(lettered[i], ends[reach.argmax()], shown[i], outward, font_size, projection.size)
             kept = [label for label in texts if _claim(label, taken, projection.size, font_size)]
             outline, labels = outline + ticks, labels + kept
     width = font_size / 12
@@ -150,7 +153,7 @@ def _edges(shown: np.ndarray, along: int) -> np.ndarray:
 
 
 def _letter(
-    ruler: Ruler, ends: np.ndarray, span: np.ndarray, outward: np.ndarray, font_size: float, width: int
+    ruler: Ruler, ends: np.ndarray, span: np.ndarray, outward: np.ndarray, font_size: float, size: tuple[int, int]
 ) -> tuple[list[np.ndarray], list[Label]]:
     along = ends[1] - ends[0]
     length = float(np.hypot(*along))
@@ -164,18 +167,29 @@ def _letter(
         labels.append(Label(text, *(foot + outward * ((_TICK + _GAP) * font_size + clear))))
     angle = (np.degrees(np.arctan2(-along[1], along[0])) + 89.9) % 180 - 89.9
     distance = (_TICK + _GAP + 0.9) * font_size + 2 * half @ np.abs(outward)
-    at, slack = ends.mean(axis=0) + outward * distance, text_width(ruler.name, font_size) / 2
-    if abs(angle) < 45:  # a name that is longer than its edge slides along it, into the picture
-        shift = np.clip(np.clip(at[0], slack + 0.3 * font_size, width - slack - 0.3 * font_size) - at[0], -slack, slack)
-        at += along / along[0] * shift
-    return ticks, [*labels, Label(ruler.name, at[0], at[1], round(angle) if len(ruler.name) > 2 else 0)]
+    name = shortened(ruler.name, min(max(1.15 * length, 7.5 * font_size), 0.95 * min(size)), font_size)
+    label = Label(name, *(ends.mean(axis=0) + outward * distance))._replace(angle=round(angle) if len(name) > 2 else 0)
+    return ticks, [*labels, _nudged(label, along / length, size, font_size)]
+
+
+def _nudged(label: Label, along: np.ndarray, size: tuple[int, int], font_size: float) -> Label:
+    """A name that sticks out of the picture slides back in: along its edge first, so as to keep off the ticks."""
+    at, half = np.array([label.x, label.y]), _half_size(label, font_size)
+    main = np.abs(along).argmax()
+    shift = (np.clip(at, half, size - half) - at)[main] / along[main]
+    moved = np.clip(at + along * shift, half, size - half)
+    return label._replace(x=moved[0], y=moved[1]) if (np.abs(moved - at) <= half + font_size).all() else label
+
+
+def _half_size(label: Label, font_size: float) -> np.ndarray:
+    cos, sin = abs(np.cos(np.radians(label.angle))), abs(np.sin(np.radians(label.angle)))
+    return np.array([[cos, sin], [sin, cos]]) @ (text_width(label.text, font_size), font_size) / 2
 
 
 def _claim(label: Label, taken: list[np.ndarray], size: tuple[int, int], font_size: float) -> bool:
     """Whether a label fits in the picture without touching an earlier one. If it does, its place is taken."""
-    cos, sin = abs(np.cos(np.radians(label.angle))), abs(np.sin(np.radians(label.angle)))
-    half = np.array([[cos, sin], [sin, cos]]) @ (text_width(label.text, font_size), 0.8 * font_size) / 2
-    low, high = (label.x, label.y) - half, (label.x, label.y) + half
+    half = _half_size(label, font_size)
+    low, high = np.subtract((label.x, label.y), half), np.add((label.x, label.y), half)
     if (low < -1).any() or (high > np.add(size, 1)).any():
         return False
     if not label.angle:

@@ -1,5 +1,6 @@
 """The data of each panel as an image, redrawn only when its description changes. Not for more than one thread."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -45,8 +46,20 @@ class Painter:
             self._lattice.arrange(self._fields.values(layer, stride), panel.window, stride) for layer in panel.layers
         ]
 
-    def paint(self, slot: int, panel: Panel, projection: Projection, font_size: float, *, draft: bool) -> Painting:
-        """Each slot keeps its last painting, and what it needs to paint that panel from another side."""
+    def paint(
+        self,
+        slot: int,
+        panel: Panel,
+        projection: Projection,
+        font_size: float,
+        *,
+        draft: bool,
+        pause: Callable[[], None] | None = None,
+    ) -> Painting:
+        """Each slot keeps its last painting, and what it needs to paint that panel from another side.
+
+        `pause` is called now and then while a volume is drawn, and may raise to give up.
+        """
         old = self._paintings.get(slot)
         if old and (old.panel, old.projection) == (panel, projection) and (old.refined or draft):
             return old
@@ -56,7 +69,7 @@ class Painter:
             lines, refined = flat.lines(panel, arrays, projection, font_size), self._lattice.draft_stride == 1
             new = Painting(panel, projection, refined or not draft, image, lines, panel.scale.beyond(arrays[0]))
         else:
-            image = self._draw(slot, panel, projection, draft)
+            image = self._draw(slot, panel, projection, draft, pause)
             new = Painting(panel, projection, not draft, image, (), self._beyond[slot, draft])
         self._paintings[slot] = new
         return new
@@ -73,7 +86,9 @@ class Painter:
         """Leave the props for the drawing thread to free. This alone may be called on any thread."""
         _abandoned.extend(self._props.values())
 
-    def _draw(self, slot: int, panel: Panel, projection: Projection, draft: bool) -> Image.Image:
+    def _draw(
+        self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
+    ) -> Image.Image:
         from confevi_app.scene.props import Props  # VTK is slow to load, and flat fields do without it
         from confevi_app.scene.stage import stage
 
@@ -85,4 +100,9 @@ class Painter:
             props.show(panel, arrays, self._lattice.sides, draft=draft)
             self._beyond[slot, draft] = panel.scale.beyond(arrays[0])
         smoothed = panel.mode != "volume" and max(projection.size) <= _SMOOTHED_UP_TO
-        return window.draw(props, projection, DRAFT_RESOLUTION if draft else 2 if smoothed else 1)
+        return window.draw(
+            props,
+            projection,
+            DRAFT_RESOLUTION if draft else 2 if smoothed else 1,
+            pause if panel.mode == "volume" else None,
+        )

@@ -1,6 +1,7 @@
 """A view as a frozen description of each panel. Equal panels look the same, so only those that differ are redrawn."""
 
-from dataclasses import dataclass, field, replace
+import dataclasses
+from dataclasses import dataclass, replace
 from typing import cast
 
 from matplotlib.colors import to_hex
@@ -24,20 +25,20 @@ _TITLES = {
     "upper": "Upper bound",
     "width": "Interval width",
     "truth": "Solver",
-    "error": "Error",
+    "error": "Error (prediction − solver)",
     "misses": "Misses",
 }
-_QUANTITIES = {"aleatoric": "aleatoric σ", "epistemic": "epistemic σ", "width": "width", "error": "prediction − solver"}
+_QUANTITIES = {"aleatoric": "aleatoric σ", "epistemic": "epistemic σ", "width": "width", "error": "error"}
 
 
 @dataclass(frozen=True)
 class Panel:
     """`layers` are lower, prediction and upper in the `ONE_PANEL` modes. In the others the first is coloured by
-    `scale`, and an isosurface is that of the last.
+    `scale`, and an isosurface is that of the last. A prediction's curve is followed by its bounds.
     """
 
     field: str
-    title: str = field(compare=False)
+    title: str = dataclasses.field(compare=False)
     mode: str
     layers: tuple[Layer, ...]
     window: Window
@@ -69,10 +70,13 @@ def describe(view: View, fields: Fields, survey: Survey, window: Window) -> tupl
     for name in names:
         subjects: list[tuple[str, Design, Design | None]] = [("", current, None)]
         if pins and name not in TRUTH_FIELDS:
+            here = next((label for label, design in pins if design == current), "now")
             if view.compare == "difference" and view.mode not in ONE_PANEL:
-                subjects = [(f": now − {label}", current, design) for label, design in pins]
+                others = [(label, design) for label, design in pins if design != current] or pins
+                subjects = [(f": {here} − {label}", current, design) for label, design in others]
             else:
-                subjects = [(": now", current, None), *((f": {label}", design, None) for label, design in pins)]
+                shown = [("now", current), *pins] if here == "now" else pins
+                subjects = [(f": {label}", design, None) for label, design in shown]
         for suffix, design, minus in subjects:
             panels.append(_panel(view, fields.layer(view, name, design, minus), suffix, fields, survey, window))
     return tuple(panels)
@@ -108,6 +112,8 @@ def _panel(view: View, layer: Layer, suffix: str, fields: Fields, survey: Survey
     if mode == "isosurface":
         layers += [] if scale_name == "value" else [fields.layer(view, "prediction", layer.design)]
         title += f" = {value}" if scale_name == "value" else " on the isosurface" * (len(window) == 3 and not suffix)
+    if name == "prediction" and len(window) == 1 and layer.minus is None:
+        layers += [fields.layer(view, end, layer.design) for end in ("lower", "upper")]
     if name == "misses" and len(window) > 1:
         ends = colormap(bar.colormap)([0.9, 0.1])
         legend = [("Above the interval", to_hex(ends[0])), ("Below the interval", to_hex(ends[1]))]

@@ -11,6 +11,8 @@ from confevi_app.scene.lattice import indices, resample
 from confevi_app.scene.panels import Panel
 from confevi_app.scene.volume import fill, new_volume
 
+_GLASS = "opacity *= 0.12 + 0.88 * pow(1.0 - min(abs(normalVCVSOutput.z), 1.0), 2.0);\n//VTK::Light::Impl"
+"""An outer surface shows mostly at its outline, so that it does not muddy the colour of the one inside."""
 _SLICE_TEXELS = {True: 160, False: 768}
 
 
@@ -51,7 +53,7 @@ class Props:
                 row = round(float(np.clip(indices(np.array(at), panel.window[i], len(rows)), 0, len(rows) - 1)))
                 band = rows[max(row - len(rows) // 300, 0) : row + len(rows) // 300 + 1, :, :3]
                 band += (255 - band) // 2
-        uv = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+        uv = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
         where = np.clip((depth + 0.5) / values.shape[2 - normal], 0, 1)
         corners = bounds[:, 0] + np.insert(uv, normal, where, axis=1) * np.ptp(bounds, axis=1)
         quad = pv.PolyData(corners, [4, 0, 1, 2, 3])
@@ -77,13 +79,15 @@ class Props:
             surface.point_data["colours"] = panel.scale.colours(on_surface)[:, :3]
             return [self._actor("surface", 0, surface)]
         solid = panel.mode == "exceedance"
-        drawn = zip(arrays[::2] if solid else arrays, panel.legend, (1, 0.3) if solid else (1, 0.35, 0.2), strict=False)
+        drawn = zip(arrays[::2] if solid else arrays, panel.legend, (1, 0.9) if solid else (1, 0.9, 0.8), strict=False)
         actors: list[vtkProp] = []
         for i, (values, (_, colour), opacity) in enumerate(drawn):
             actor = self._actor("shell", i, _contour(values, panel.iso_value, bounds, closed=solid, inset=2 - i))
             actor.GetMapper().ScalarVisibilityOff()
-            actor.GetProperty().SetColor(pv.Color(colour).float_rgb)
+            actor.GetProperty().SetColor(*pv.Color(colour).float_rgb)
             actor.GetProperty().SetOpacity(opacity)
+            if opacity < 1:
+                actor.GetShaderProperty().AddFragmentShaderReplacement("//VTK::Light::Impl", True, _GLASS, False)
             actors.append(actor)
         return actors
 
@@ -96,7 +100,7 @@ class Props:
             look.SetDiffuse(0.8)
             look.SetSpecular(0.25)
             look.SetSpecularPower(24)
-        self._actors[kind, number].GetMapper().SetInputData(mesh)
+        self._actors[kind, number].GetMapper().SetInputDataObject(mesh)
         return self._actors[kind, number]
 
 
@@ -127,7 +131,8 @@ def _contour(
         margin = 1e-3 * inset * np.ptp(bounds, axis=1)
         if masked.any() and not closed:
             touching = _sample(masked.astype(np.float32), surface.points, bounds) > 1e-3
-            surface.regular_faces = surface.regular_faces[~touching[surface.regular_faces].any(axis=1)]
+            faces: np.ndarray = surface.regular_faces
+            surface.regular_faces = faces[~touching[faces].any(axis=1)]
         surface.points = np.clip(surface.points, bounds[:, 0] + margin, bounds[:, 1] - margin).astype(np.float32)
     return surface
 

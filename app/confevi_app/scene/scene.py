@@ -3,7 +3,7 @@
 import dataclasses
 import weakref
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -99,7 +99,8 @@ class Scene:
         design = self._fields.design(view.design)
         minus = self._fields.design(view.pins[0].design) if name == "difference" and view.pins else None
         layer = self._fields.layer(view, "prediction" if name in ("value", "difference") else name, design, minus)
-        edges = (np.geomspace if scale.log else np.linspace)(*scale.limits, _BINS + 1)
+        low, high = scale.limits
+        edges = (np.geomspace if scale.log else np.linspace)(low, high, _BINS + 1)
         if name in SIGNED and minus is None and (layer.truth is None or layer.truth.design != design):
             return np.zeros(_BINS, int), edges
         values = self._fields.values(layer, self._lattice.draft_stride)
@@ -119,9 +120,19 @@ class Scene:
         width, height = extent(tuple(self._lattice.sides), self._lattice.window(view.crop), view.camera)
         return float(width / height)
 
+    def margins(self, view: View, panels: tuple[Panel, ...], font_size: float) -> tuple[float, ...]:
+        """The pixels that these panels need for ticks and names: left, top, right, bottom."""
+        enclosed = shown(panels[0].window, view.camera)
+        markings = {self._marking(view, panel, font_size) for panel in panels}
+        return tuple(np.max([marking.margins(enclosed) for marking in markings], axis=0))
+
+    def projection(self, view: View, panels: tuple[Panel, ...], size: tuple[int, int], font_size: float) -> Projection:
+        margins = self.margins(view, panels, font_size)
+        return Projection(tuple(self._lattice.sides), panels[0].window, view.camera, size, margins)
+
     def picture(self, view: View, panel: Panel, size: tuple[int, int], *, font_size: float) -> Picture:
         """One panel at full quality. Its margins suit tick labels `font_size` pixels high."""
-        projection = self._projection(view, (panel,), _checked(size), font_size)
+        projection = self.projection(view, (panel,), _checked(size), font_size)
         painting = _drawing.submit(
             self._painter.paint, _FIGURE_SLOT, panel, projection, font_size, draft=False
         ).result()
@@ -137,12 +148,22 @@ class Scene:
         pixel_ratio: float = 1.0,
         cancelled: Callable[[], bool] | None = None,
     ) -> np.ndarray | None:
-        """The whole view as (height, width, 3) uint8, or None if `cancelled` said so between two panels.
+        """The whole view as (height, width, 3) uint8, or None if `cancelled` said so along the way.
 
         A draft has its text and lines at full size, and its data at half size, from fewer cells if there are many.
         """
         font_size = frame.FONT_SIZE * pixel_ratio
-        return _drawing.submit(self._render, view, _checked(size), font_size, draft, cancelled).result()
+
+        def pause() -> None:
+            if cancelled and cancelled():
+                raise CancelledError
+
+        try:
+            return _drawing.submit(
+                self._render, view, _checked(size), font_size, draft, pause if cancelled else None
+            ).result()
+        except CancelledError:
+            return None
 
     def field_at(self, x: float, y: float) -> str | None:
         """The field whose panel holds this pixel of the last frame."""
@@ -195,27 +216,18 @@ class Scene:
             self.axes if view.axes else (), panel.scale if self.ndim == 1 else None, probe, panel.theme, font_size
         )
 
-    def _margins(self, view: View, panels: tuple[Panel, ...], font_size: float) -> tuple[float, ...]:
-        enclosed = shown(panels[0].window, view.camera)
-        markings = {self._marking(view, panel, font_size) for panel in panels}
-        return tuple(np.max([marking.margins(enclosed) for marking in markings], axis=0))
-
-    def _projection(self, view: View, panels: tuple[Panel, ...], size: tuple[int, int], font_size: float) -> Projection:
-        margins = self._margins(view, panels, font_size)
-        return Projection(tuple(self._lattice.sides), panels[0].window, view.camera, size, margins)
-
     def _render(
-        self, view: View, size: tuple[int, int], font_size: float, draft: bool, cancelled: Callable[[], bool] | None
-    ) -> np.ndarray | None:
+        self, view: View, size: tuple[int, int], font_size: float, draft: bool, pause: Callable[[], None] | None
+    ) -> np.ndarray:
         panels, at_rest = self.panels(view), view.replace(camera=Camera())
-        layout = frame.lay_out(panels, size, font_size, self.aspect(at_rest), self._margins(at_rest, panels, font_size))
-        projection = self._projection(view, panels, layout.size, layout.font_size)
+        layout = frame.lay_out(panels, size, font_size, self.aspect(at_rest), self.margins(at_rest, panels, font_size))
+        projection = self.projection(view, panels, layout.size, layout.font_size)
         self._painter.keep(range(len(panels)))
         image, refined = Image.new("RGB", size, panels[0].theme.paper), True
         for slot, panel in enumerate(panels):
-            if cancelled and cancelled():
-                return None
-            painting = self._painter.paint(slot, panel, projection, layout.font_size, draft=draft)
+            if pause:
+                pause()
+            painting = self._painter.paint(slot, panel, projection, layout.font_size, draft=draft, pause=pause)
             frame.place(image, layout, slot, panel, painting, self._marking(view, panel, layout.font_size))
             refined &= painting.refined
         self._shown, self.refined = _Shown(panels, layout, projection), refined

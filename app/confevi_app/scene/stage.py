@@ -1,6 +1,8 @@
 """The one hidden window in which 3D panels are drawn, one at a time. Use it from `scene`'s drawing thread only."""
 
 import functools
+import math
+from collections.abc import Callable
 
 import numpy as np
 import pyvista as pv
@@ -12,6 +14,7 @@ from confevi_app.scene.opengl import check_opengl
 from confevi_app.scene.projection import Projection
 from confevi_app.scene.props import Props
 
+_STRIP_PIXELS = 40_000
 _LIGHTS = ((-0.7, 0.7, 0.8), 0.85), ((0.9, -0.1, 0.6), 0.4)
 """Directions as the camera sees them, and strengths."""
 
@@ -36,20 +39,22 @@ class Stage:
         self._window.SetAlphaBitPlanes(True)
         self._window.AddRenderer(self._renderer)
 
-    def draw(self, props: Props, projection: Projection, resolution: float) -> Image.Image:
-        """A picture of the projection's size, with premultiplied alpha, from `resolution` samples along a pixel."""
+    def draw(
+        self, props: Props, projection: Projection, resolution: float, pause: Callable[[], None] | None = None
+    ) -> Image.Image:
+        """A picture of the projection's size, with premultiplied alpha, from `resolution` samples along a pixel.
+
+        With `pause`, it is drawn in strips, and `pause` may raise before each to give up.
+        """
         width, height = (max(round(length * resolution), 2) for length in projection.size)
-        for prop in self._renderer.GetViewProps():
-            prop.VisibilityOff()
-        for prop in props.shown:
-            prop.VisibilityOn()
-            self._renderer.AddViewProp(prop)
-        self._aim(projection)
-        self._window.SetSize(width, height)
-        self._window.Render()
-        pixels = vtkUnsignedCharArray()
-        self._window.GetRGBACharPixelData(0, 0, width - 1, height - 1, True, pixels)
-        image = Image.frombytes("RGBa", (width, height), pv.convert_array(pixels), "raw", "RGBa", 0, -1)
+        rows = math.ceil(height / math.ceil(width * height / _STRIP_PIXELS)) if pause else height
+        self._window.SetSize(width, rows)
+        image = Image.new("RGBa", (width, height))
+        for top in range(0, height, rows):
+            if pause:
+                pause()
+            self._aim(projection, (top + rows / 2) / height, rows / height)
+            image.paste(self._shoot(props), (0, top))
         return image.resize(projection.size, Image.Resampling.BILINEAR if resolution < 1 else Image.Resampling.BOX)
 
     def strike(self, props: Props) -> None:
@@ -58,15 +63,27 @@ class Stage:
         for prop in props.owned():
             self._renderer.RemoveViewProp(prop)
 
-    def _aim(self, projection: Projection) -> None:
+    def _shoot(self, props: Props) -> Image.Image:
+        for prop in props.shown:
+            prop.VisibilityOn()
+            self._renderer.AddViewProp(prop)
+        self._window.Render()
+        for prop in props.shown:
+            prop.VisibilityOff()  # removing it would free its textures
+        (width, height), pixels = self._window.GetSize(), vtkUnsignedCharArray()
+        self._window.GetRGBACharPixelData(0, 0, width - 1, height - 1, 1, pixels, 0)
+        return Image.frombytes("RGBa", (width, height), pv.convert_array(pixels), "raw", "RGBa", 0, -1)
+
+    def _aim(self, projection: Projection, middle: float, height: float) -> None:
+        """Look at a strip, whose middle and height are shares of the picture's height."""
         _, up, back = projection.basis
-        focus = projection.shares(np.divide(projection.size, 2)) * projection.sides
+        focus = projection.shares(np.multiply(projection.size, (0.5, middle))) * projection.sides
         camera = self._renderer.GetActiveCamera()
         camera.SetFocalPoint(focus)
         camera.SetPosition(focus + 3 * back)
         camera.SetViewUp(up)
         camera.SetClippingRange(2, 4)
-        camera.SetParallelScale(projection.size[1] / 2 / projection.scale)
+        camera.SetParallelScale(height * projection.size[1] / 2 / projection.scale)
 
 
 @functools.cache

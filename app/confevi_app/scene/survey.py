@@ -59,7 +59,7 @@ class Survey:
         self._sampled("prediction")
         typical = Bar(name, "", "", limits, log).position(self._medians["prediction" if name == "value" else name])
         start = round(float(np.clip(typical + 0.05, 0.15, 0.6)), 2)
-        return (0.0, 0.0), (start, 0.01), (round(0.45 + 0.55 * start, 2), 0.22), (1.0, 1.0)
+        return (0.0, 0.0), (start, 0.005), (round(0.45 + 0.55 * start, 2), 0.22), (1.0, 1.0)
 
     def iso_value(self) -> float:
         """A round value that parts the default design's high values from its low ones, by Otsu's rule."""
@@ -103,11 +103,17 @@ class Survey:
             raise ConfeviError(f"A log scale needs values above zero, but the {name} scale has none. Turn it off.")
         lows, highs = np.array([np.quantile(row, [_TAIL, 1 - _TAIL]) for row in rows]).T
         low, high = min(lows[0], np.quantile(lows, 0.25)), max(highs[0], np.quantile(highs, 0.7))
+        if name != "value":  # uncertainty varies so much between designs that the first picture could be blank
+            high = max(highs[0], min(high, max(2 * highs[0], np.quantile(highs, 0.25))))
         if self._curves:
             low, high = min(map(np.min, rows)), max(map(np.max, rows))
         if log:
             low, high = _rounded(math.log10(low), math.log10(high))
             return 10**low, 10**high
+        if name == "value":  # room for most of the bounds too, so long as the prediction keeps half of the bar
+            room = (high - low) / 2
+            low = np.clip(np.quantile(self._sampled("lower")[0], 0.02), low - room, low)
+            high = np.clip(np.quantile(self._sampled("upper")[0], 0.98), high, high + room)
         low = low if name == "value" else 0.0
         return _rounded(low, max(high, low + 0.1 * (rows[0].max() - low)))  # a point source lies wholly in the tail
 

@@ -1,6 +1,7 @@
 """A volume for VTK's ray caster, with the step along a ray replaced by one that draws `voxels`' haze and shells."""
 
 import functools
+from typing import cast
 
 import numpy as np
 import pyvista as pv
@@ -34,11 +35,11 @@ float alpha = 1.0 - exp(-stepDepth * (voxel.g * voxel.g + voxel.b * voxel.b * sh
 float gleam = voxel.a * voxel.a;
 gleam *= gleam;
 vec3 colour = texelFetch(in_colorTransferFunc_0[0], ivec2(min(level, 1.0) * lastColour, 0), 0).rgb;
-colour *= 0.72 + 0.36 * voxel.a;
+colour *= (0.72 + 0.36 * voxel.a) * mix(0.5 + 0.5 * exposure, 1.0, level);
 g_fragColor += (1.0 - g_fragColor.a) * alpha * vec4(min(colour + 0.2 * gleam * gleam, 1.0), 1.0);
 before = phase;
 """
-# On a dark page faint wisps vanish, so they are drawn more strongly.
+# On a dark page faint wisps and dark colours vanish, so they are drawn more strongly.
 _FINISH = """
 g_fragColor *= (1.0 - pow(max(1.0 - g_fragColor.a, 0.0), exposure)) / max(g_fragColor.a, 1e-4);
 //VTK::Base::Exit
@@ -60,16 +61,17 @@ def new_volume() -> vtkVolume:
 
 def fill(volume: vtkVolume, panel: Panel, values: np.ndarray, bounds: np.ndarray, *, draft: bool) -> None:
     lengths, counts = np.ptp(bounds, axis=1), np.array(values.shape[::-1])
-    grid, packed = volume.GetMapper().GetInput(), voxels(panel, values, lengths).reshape(-1, 4)
+    mapper = cast(vtkOpenGLGPUVolumeRayCastMapper, volume.GetMapper())
+    grid, packed = mapper.GetInput(), voxels(panel, values, lengths).reshape(-1, 4)
     if grid is None or grid.GetDimensions() != tuple(counts + 1) or not np.allclose(grid.GetBounds(), bounds.ravel()):
         grid = pv.ImageData(dimensions=counts + 1, spacing=lengths / counts, origin=bounds[:, 0])
         grid.GetCellData().SetScalars(pv.convert_array(packed, "voxels"))
-        volume.GetMapper().SetInputData(grid)
+        mapper.SetInputData(grid)
     else:  # a new input would cost a new shader
         pv.convert_array(grid.GetCellData().GetScalars())[:] = packed
         grid.GetCellData().GetScalars().Modified()
     steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
-    volume.GetMapper().SetSampleDistance(lengths.max() / steps)
+    mapper.SetSampleDistance(lengths.max() / steps)
     volume.GetProperty().SetColor(0, _colours(panel.scale.colormap))
     uniforms = volume.GetShaderProperty().GetFragmentCustomUniforms()
     uniforms.SetUniformf("stepDepth", DENSEST / steps)

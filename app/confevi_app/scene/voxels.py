@@ -5,6 +5,7 @@ fronts, whatever the level of its background; that of an uncertainty or a differ
 """
 
 import functools
+from collections.abc import Callable
 
 import numba
 import numpy as np
@@ -20,11 +21,13 @@ _DEPTH = 1.7
 _RAYS, _STEPS = 256, 32
 _LEVELS = np.linspace(0, 1, 256)
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled: Callable[[Callable], Callable] = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def voxels(panel: Panel, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """[z, y, x, 4] uint8 for a box with these sides: position, haze, shell, light. Density is `DENSEST` × (n / 255)²."""
+    """[z, y, x, 4] uint8 for a box with these sides: position, haze, shell, light. A density is
+    `DENSEST` × (n / 255)².
+    """
     position = panel.scale.position(values)
     cells = (np.array(values.shape[::-1]) / sides).astype(np.float32)
     steepness, light = _slopes(position, cells / cells.max(), _LIGHT)
@@ -36,7 +39,7 @@ def voxels(panel: Panel, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
     fronts, shells = np.float32(panel.scale_name == "value"), np.float32(panel.scale_name != "misses")
 
     def pack(arrays: list[np.ndarray], curve: tuple[tuple[float, float], ...], gain: float) -> np.ndarray:
-        opacity = (gain * np.interp(_LEVELS, *zip(*curve, strict=True))).astype(np.float32)
+        opacity = (gain * np.interp(_LEVELS, [at for at, _ in curve], [level for _, level in curve])).astype(np.float32)
         return _pack(*(array.ravel() for array in arrays), opacity, edge, fronts, shells).view(np.uint8).reshape(-1, 4)
 
     trial = pack([*sampled, sampled[1]], panel.automatic_opacity, 0.5)
@@ -136,8 +139,8 @@ def _pack(
         strength = strengths[i] if (position[i] == position[i]) & (steepness[i] >= f(0)) else f(0)
         steep = abs(steepness[i]) / (abs(steepness[i]) + f(1.5) * edge)
         ridge = ridges[i] / (ridges[i] + f(0.5) * edge)
-        haze = strength * (fronts * (f(0.9) * ridge * np.sqrt(ridge) + f(0.002)) + (f(1) - fronts) * f(0.35))
-        shell = strength * shells * steep * np.sqrt(steep)
+        haze = strength * (fronts * (f(1.2) * ridge * ridge + f(0.001)) + (f(1) - fronts) * f(0.35))
+        shell = strength * shells * steep * steep * f(1.4)
         packed[i] |= _byte(np.sqrt(haze)) << 8 | _byte(np.sqrt(shell)) << 16 | _byte(light[i]) << 24
     return packed
 
