@@ -17,10 +17,11 @@ def paragraphs(surrogate: "Surrogate", view: View, panels: tuple[Panel, ...], sw
     """Each paragraph as the pieces that a line may break between. A pin gives only what sets it apart."""
     space, pins = surrogate.space, view.pins if view.compare != "off" else ()
     names = [name for name in space.names if name != swept]
-    found = [(["Now:"] if pins else []) + _design(space, view.design, names, judged=swept is None)]
-    for pin in pins:
+    here = next((pin.name for pin in pins if pin.design == view.design), "now")
+    found = [([f"{here}:"] if pins else []) + _design(space, view.design, names, judged=swept is None)]
+    for pin in (pin for pin in pins if pin.design != view.design):
         apart = [name for name in space.names if name == swept or pin.design[name] != view.design[name]]
-        others = ["as now" + (", but" if apart else ".")] if len(apart) < len(space.names) else []
+        others = [f"as {here}, but"] if len(apart) < len(space.names) else []
         found.append([f"{pin.name}:", *others, *_design(space, pin.design, apart, judged=True)])
     if view.mode in ONE_PANEL or any(panel.field in _INTERVALS for panel in panels):
         level, guarantee, share = view.confidence_level, view.guarantee, view.voxel_share

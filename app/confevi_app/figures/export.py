@@ -11,9 +11,9 @@ import xarray as xr
 from confevi_app.figures import movies, views
 from confevi_app.figures.options import NAMES, Options
 from confevi_app.figures.page import Page
+from confevi_app.figures.rescaling import rescaled
 from confevi_app.figures.style import STILLS, house_style, suffix_of, write
 from confevi_app.scene.scene import Scene
-from confevi_app.scene.themes import THEMES
 from confevi_app.view import TRUTH_FIELDS, Pin, View
 from confevi_core.errors import ConfeviError
 from confevi_core.files import check_writable, replacing
@@ -32,6 +32,7 @@ def save_figure(
     path: str | Path,
     *,
     truth: "Truth | xr.DataArray | np.ndarray | None" = None,
+    rescale: bool = False,
     overwrite: bool = False,
     progress: Progress | bool = False,
     **settings: Any,
@@ -41,6 +42,7 @@ def save_figure(
     Args:
         view: A `View`, a saved view, or a figure, whose options then apply too.
         truth: The solver's field at the view's design, for the truth, error and misses panels.
+        rescale: Set the automatic colour limits from what is shown, rather than from the whole model.
         settings: Any of `Options`, and any entry of a `View`. `design` changes only the parameters that it names.
     """
     suffix, target = suffix_of(path, SUFFIXES), check_writable(path, overwrite=overwrite)
@@ -53,22 +55,25 @@ def save_figure(
             scene.set_truth(view.design, _values(surrogate, truth))
         else:
             view = _without_truth(view, lenient=lenient)
+        if rescale:
+            shots = [view] if options.sweep is None else movies.shots_of(surrogate.space, scene, view, options)
+            view = rescaled(surrogate, scene, view, shots)
         with replacing(target, overwrite=overwrite) as draft:
             if suffix == ".json":
                 draft.write_text(views.record(view, given, indent=2) + "\n", encoding="utf-8")
-            elif suffix == ".mp4":
-                shots = movies.scenes_of(surrogate.space, scene, view, options)
-                page = Page(surrogate, scene, view, options, movie=True)
-                frames = movies.frames_of(page, movies.steadied(scene, page, shots), report)
-                paper = THEMES[view.theme].paper
-                movies.encode(frames, page.size, draft, paper=paper, comment=views.keyword(view, given))
             else:
-                page = Page(surrogate, scene, view, options, movie=False)
-                painted = page.paint(view, report)
-                with house_style():
-                    figure = page.compose(view, painted)
-                    write(figure, draft, transparent=options.transparent, keyword=views.keyword(view, given))
+                writer = movies.write_movie if suffix == ".mp4" else _write_still
+                writer(surrogate, scene, view, options, draft, keyword=views.keyword(view, given), progress=report)
     return target
+
+
+def _write_still(
+    surrogate: "Surrogate", scene: Scene, view: View, options: Options, path: Path, *, keyword: str, progress: Progress
+) -> None:
+    page = Page(surrogate, scene, view, options, movie=False)
+    painted = page.paint(view, progress)
+    with house_style():
+        write(page.compose(view, painted), path, transparent=options.transparent, keyword=keyword)
 
 
 def _combined(view: View | str | Path | None, settings: Mapping[str, Any], suffix: str) -> tuple[View, dict[str, Any]]:
@@ -87,7 +92,9 @@ def _combined(view: View | str | Path | None, settings: Mapping[str, Any], suffi
     entries = {name: value for name, value in settings.items() if name not in NAMES}
     if "fields" in entries:
         entries.setdefault("enlarged", None)
-    view = view.with_design(dict(entries.pop("design", {}))).replace(**entries)
+    if not hasattr(design := entries.pop("design", {}), "items"):
+        raise ConfeviError(f"The design must be a dict of parameters and their values, but got {design!r}.")
+    view = view.with_design(dict(design.items())).replace(**entries)
     return view, {name: value for name, value in (saved | asked).items() if name in NAMES and name not in idle}
 
 

@@ -81,7 +81,10 @@ def _strip(
         return origin + np.multiply(points, (span, _THICK * pen.em)) @ directions
 
     colours = colour_table(bar.colormap) / 255
-    tips = [(end + way * passed * _POINT * pen.em / span, 0.5) for end, way, passed in zip((0, 1), (-1, 1), beyond, strict=True)]
+    tips = [
+        (end + way * passed * _POINT * pen.em / span, 0.5)
+        for end, way, passed in zip((0, 1), (-1, 1), beyond, strict=True)
+    ]
     outline = [(0, 0), tips[0], (0, 1), (1, 1), tips[1], (1, 0), (0, 0)]
     steps = [(i / len(colours), min((i + 8) / len(colours), 1)) for i in range(len(colours))]
     ends = [[(0, 0), tips[0], (0, 1), (0.1, 0.5)], [(1, 0), tips[1], (1, 1), (0.9, 0.5)]]

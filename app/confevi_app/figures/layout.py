@@ -58,9 +58,10 @@ class Plan:
         return best
 
     def _merit(self, layout: Layout) -> float:
+        """Large boxes count for it. Empty places, unused width and a tall page count against it."""
         filled = len(self.panels) / (layout.columns * math.ceil(len(self.panels) / layout.columns))
-        overflow = max(layout.height / self.height, 1)
-        return layout.box[1] * filled**2 / overflow * (0.88 if layout.keys == "below" else 1)
+        used, tall = 1 - 2 * layout.places[0][0] / self.sheet.width, layout.height / self.height
+        return layout.box[1] * filled**2 * used / max(tall, tall**0.3) * (0.92 if layout.keys == "below" else 1)
 
     def _sides(self, columns: int) -> tuple[str, ...]:
         shown = [(panel.bar, panel.legend) for panel in self.panels]
@@ -83,7 +84,7 @@ class Plan:
         key_height += GAP * em / 2 * (key_height > 0)
         own_key, row_key = (0.0, key_width) if side == "row" else (key_width, 0.0)
         room = box[0] + left + right + own_key - LETTER * em * self.letters
-        titles = tuple(wrapped(panel.title.split(), room, TITLE * em, most=2) for panel in self.panels)
+        titles = tuple(wrapped(panel.title.split(), room, TITLE * em, most=3) for panel in self.panels)
         title_height = LEADING * TITLE * em * max(map(len, titles))
 
         across, down = left + right + own_key + GAP * em, top + bottom + title_height + key_height + GAP * em

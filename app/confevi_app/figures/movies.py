@@ -16,12 +16,14 @@ from confevi_app.figures.page import Page
 from confevi_app.figures.style import house_style
 from confevi_app.figures.sweeps import sweep_values
 from confevi_app.scene.scene import Scene
+from confevi_app.scene.themes import THEMES
 from confevi_app.view import MIN_ZOOM, View
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress
 
 if TYPE_CHECKING:
     from confevi_core.ensemble.space import ParameterSpace
+    from confevi_core.surrogate import Surrogate
 
 _ENCODING = (
     # Players expect 4:2:0, which needs even sides, and they guess at colours that are not declared.
@@ -30,7 +32,16 @@ _ENCODING = (
 )
 
 
-def scenes_of(space: "ParameterSpace", scene: Scene, view: View, options: Options) -> list[View]:
+def write_movie(
+    surrogate: "Surrogate", scene: Scene, view: View, options: Options, path: Path, *, keyword: str, progress: Progress
+) -> None:
+    shots = shots_of(surrogate.space, scene, view, options)
+    page = Page(surrogate, scene, shots[0], options, movie=True)
+    frames = _frames(page, _steadied(scene, page, shots), progress)
+    _encode(frames, page.size, path, paper=THEMES[view.theme].paper, comment=keyword)
+
+
+def shots_of(space: "ParameterSpace", scene: Scene, view: View, options: Options) -> list[View]:
     """A view for each frame."""
     if options.sweep is None and not options.orbit:
         raise ConfeviError("A movie needs something to move. Give a parameter to sweep, or ask for an orbit.")
@@ -39,22 +50,25 @@ def scenes_of(space: "ParameterSpace", scene: Scene, view: View, options: Option
     views = [view] * options.frames
     if options.sweep is not None:
         values = sweep_values(space, view.design, options.sweep, options.frames)
+        # The scene shows a pinned design only once, so a frame that hit a pin exactly would lose a panel.
+        pinned = np.isin(values, [pin.design[options.sweep] for pin in view.pins])
+        values = np.where(pinned, np.nextafter(values, np.where(values < values[-1], np.inf, -np.inf)), values)
         views = [view.with_design({options.sweep: value}) for value in values]
     if options.orbit:
         views = [each.replace(camera=each.camera.orbited(-2 * i / len(views), 0)) for i, each in enumerate(views)]
     return views
 
 
-def steadied(scene: Scene, page: Page, views: list[View]) -> list[View]:
+def _steadied(scene: Scene, page: Page, views: list[View]) -> list[View]:
     """The scene fits each view to its panel, which would make a turning box swell and shrink."""
     panels = scene.panels(views[0])
-    fits = np.array([scene._projection(view, panels, page.layout.size, page.sheet.em).fit for view in views])
+    fits = np.array([scene.projection(view, panels, page.layout.size, page.sheet.em).fit for view in views])
     zooms = np.maximum(views[0].camera.zoom * (fits.min() / fits), MIN_ZOOM)
     pairs = zip(views, zooms, strict=True)
     return [view.replace(camera=dataclasses.replace(view.camera, zoom=zoom)) for view, zoom in pairs]
 
 
-def frames_of(page: Page, views: list[View], progress: Progress) -> Iterator[bytes]:
+def _frames(page: Page, views: list[View], progress: Progress) -> Iterator[bytes]:
     """RGBA, row by row."""
     for i, view in enumerate(views):
         progress("Drawing the frames", i / len(views))
@@ -64,14 +78,16 @@ def frames_of(page: Page, views: list[View], progress: Progress) -> Iterator[byt
         yield pixels
 
 
-def encode(frames: Iterable[bytes], size: tuple[int, int], path: Path, *, paper: str, comment: str) -> None:
+def _encode(frames: Iterable[bytes], size: tuple[int, int], path: Path, *, paper: str, comment: str) -> None:
     source = f"-v error -f rawvideo -pix_fmt rgba -s {size[0]}x{size[1]} -r {FRAME_RATE} -i -".split()
     output = [*_ENCODING.format(paper=paper).split(), "-metadata", f"comment={comment}", path.resolve()]
     log = path.with_suffix(".log")
     with (
         log.open("wb") as errors,
         contextlib.suppress(BrokenPipeError),  # FFmpeg has stopped, and its log says why
-        subprocess.Popen([imageio_ffmpeg.get_ffmpeg_exe(), *source, *output], stdin=subprocess.PIPE, stderr=errors) as ffmpeg,
+        subprocess.Popen(
+            [imageio_ffmpeg.get_ffmpeg_exe(), *source, *output], stdin=subprocess.PIPE, stderr=errors
+        ) as ffmpeg,
     ):
         cast(IO[bytes], ffmpeg.stdin).writelines(frames)
     if ffmpeg.returncode:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from numbers import Integral
 
-from confevi_app.figures.sheet import check_number
+from confevi_app.figures.sheet import check_number, sheet_of
 from confevi_core.errors import ConfeviError
 
 FRAME_RATE = 24
@@ -23,7 +23,7 @@ class Options:
     caption: bool = True
     sweep: str | None = None
     orbit: bool = False
-    seconds: float = 6.0
+    seconds: float = 4.0
 
     def __post_init__(self) -> None:
         for name in ("transparent", "letters", "caption", "orbit"):
@@ -32,6 +32,7 @@ class Options:
         if self.columns is not None and not (isinstance(self.columns, Integral) and self.columns >= 1):
             raise ConfeviError(f"The number of columns must be a whole number from 1, but got {self.columns!r}.")
         check_number("A movie's length, in seconds,", self.seconds, 0.1, 120)
+        sheet_of(self.width, self.dpi, self.font_size, usual=7)  # refuses a bad size before any slow work
 
     @property
     def frames(self) -> int:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from confevi_core.surrogate import Surrogate
 
 _SMALL, _HEADER, _USUAL_HEIGHT = 6 / 7, 3.4, 70
-"""In font sizes: the caption's letters, the band that shows a sweep's parameter, and the height that a page aims for."""
+"""In font sizes: the caption's letters, the band for a sweep's parameter, and the height that a page aims for."""
 _MOVIE_PIXELS, _MOVIE_INCHES = 1920, 8.0
 
 
@@ -45,8 +45,10 @@ class Page:
             for line in wrapped(pieces, sheet.width - 2 * EDGE * em, _SMALL * em)
         ]
         trim = self._top + (EDGE + GAP * bool(self._caption) + LEADING * _SMALL * len(self._caption)) * em
-        usual_height = sheet.width * 9 / 16 if movie else max(0.85 * sheet.width, min(_USUAL_HEIGHT * em, 2 * sheet.width))
-        margins = tuple(scene._margins(view, panels, em))
+        usual_height = (
+            sheet.width * 9 / 16 if movie else max(0.85 * sheet.width, min(_USUAL_HEIGHT * em, 2 * sheet.width))
+        )
+        margins = tuple(scene.margins(view, panels, em))
         plan = Plan(panels, scene.aspect(view), margins, sheet, usual_height - trim, self._letters)
         self.layout = plan.best(options.columns, scene.columns(view))
         self.size = sheet.size(self.layout.height + trim)

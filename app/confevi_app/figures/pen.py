@@ -66,7 +66,7 @@ def letter(index: int) -> str:
 
 
 def text_width(text: str, size: float) -> float:
-    return size * _width(_tidy(text))
+    return size * _width(text)
 
 
 def shortened(text: str, width: float, size: float) -> str:
@@ -96,4 +96,4 @@ def _tidy(text: str) -> str:
 @functools.lru_cache(4096)
 def _width(text: str) -> float:
     font = FontProperties(family=list(families()), style="normal", weight="normal", stretch="normal", size=1)
-    return TextToPath().get_text_width_height_descent(text, font, ismath=False)[0]
+    return TextToPath().get_text_width_height_descent(_tidy(text), font, ismath=False)[0]

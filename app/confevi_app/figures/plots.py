@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
@@ -60,7 +61,9 @@ def _letter_logarithms(axis: Axis) -> None:
 def _letter_panels(figure: Figure, font_size: float) -> None:
     """A twin shares its panel's letter. Colour bars, and axes that are switched off, get none."""
     plots = [axes for axes in figure.axes if axes.axison and axes.get_visible() and axes.get_label() != "<colorbar>"]
-    panels = {axes.get_subplotspec() or axes: axes for axes in plots}
+    panels: dict[object, Axes] = {}
+    for axes in plots:
+        panels.setdefault(axes.get_subplotspec() or axes, axes)
     for i, axes in enumerate(panels.values() if len(panels) > 1 else ()):
         corner = offset_copy(axes.transAxes, figure, -0.6 * font_size, 6, units="points")
         axes.text(0, 1, letter(i), transform=corner, ha="right", size=font_size * 8 / 7, weight="bold")
