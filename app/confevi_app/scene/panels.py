@@ -25,10 +25,10 @@ _TITLES = {
     "upper": "Upper bound",
     "width": "Interval width",
     "truth": "Solver",
-    "error": "Error (prediction − solver)",
+    "error": "Error",
     "misses": "Misses",
 }
-_QUANTITIES = {"aleatoric": "aleatoric σ", "epistemic": "epistemic σ", "width": "width", "error": "error"}
+_QUANTITIES = {"aleatoric": "aleatoric σ", "epistemic": "epistemic σ", "width": "width", "error": "model − solver"}
 
 
 @dataclass(frozen=True)
