@@ -26,7 +26,8 @@ def cloverleaf(folder: Path, seconds: float) -> ce.Surrogate:
         ce.open_ensemble(folder / f"{split}.nc", ranges=solver["ranges"], constraints=solver["constraints"])
         for split in ("train", "calibration", "test")
     )
-    surrogate = ce.fit(train, calibration=calibration, model="cnn", time_budget=seconds)
+    hot = ce.Quantity("volume_above", threshold=3)
+    surrogate = ce.fit(train, calibration=calibration, model="cnn", time_budget=seconds, quantities=[hot])
     defaults = dict(zip(solver["ranges"], CLOVERLEAF_DEFAULT, strict=True))
     parameters = tuple(replace(item, default=defaults[item.name]) for item in surrogate.space.parameters)
     surrogate = replace(surrogate, title="CloverLeaf3D", space=replace(surrogate.space, parameters=parameters))
@@ -35,7 +36,8 @@ def cloverleaf(folder: Path, seconds: float) -> ce.Surrogate:
 
 def plume() -> ce.Surrogate:
     train, calibration, test = (_solved(count, seed) for seed, count in enumerate((200, 200, 50)))
-    surrogate = ce.fit(train, calibration=calibration, model="latent")
+    polluted = ce.Quantity("volume_above", threshold=0.1)
+    surrogate = ce.fit(train, calibration=calibration, model="latent", quantities=[polluted])
     return _evaluated(replace(surrogate, title="Plume", space=PLUME_3D.space), train, test, None)
 
 

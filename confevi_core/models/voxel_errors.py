@@ -99,7 +99,7 @@ class VoxelErrors:
 
 
 def _rough_log(values: Tensor, out: Tensor) -> None:
-    """The natural log to within 0.03, at a fifth of its cost: a float's bits, read as an integer, are its scaled log."""
+    """The natural log to within 0.03, at a fifth of its cost: a float's bits, as an integer, are its scaled log."""
     out.copy_(values.view(torch.int32).sub_(round(126.957 * 2**23))).mul_(math.log(2) / 2**23)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 NEIGHBOURS = 5
+MARGIN = 0.02  # of a parameter's span
 
 
 class Envelope:
@@ -14,6 +15,14 @@ class Envelope:
         span = np.ptp(units, axis=0)
         self._span = np.where(span > 0, span, 1e-3)
         self._points, self._groups = units[first] / self._span, groups[first]
+        # The extremes of n random designs fall about 1/n short of the range that they were drawn from.
+        margin = max(MARGIN, 4 / len(first))
+        self._low, self._high = self._points.min(axis=0) - margin, self._points.max(axis=0) + margin
+
+    def outside(self, unit: np.ndarray) -> np.ndarray:
+        """Which parameters of one design (d,) are clearly past every training run's."""
+        point = unit / self._span
+        return (point < self._low) | (point > self._high)
 
     def distances(self, units: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
         """The mean distance of designs (n, d) to their nearest training designs outside their own `groups`."""

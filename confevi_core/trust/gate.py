@@ -1,9 +1,10 @@
-"""The checks behind a verdict: constraints, design envelope, physics residual and error bound."""
+"""The checks behind a verdict: constraints, ranges, design envelope, physics residual and error bound."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ from confevi_core.trust.report import APPROVED, REJECT, REVIEW, Check, TrustRepo
 
 ENVELOPE_RISK = RESIDUAL_RISK = 0.02
 SPREAD_FLOOR = 0.25  # s₀, as a share of the training runs' median error
+
+
+class Query(NamedTuple):
+    """What is known of one design."""
+
+    spread: float  # the relative error that the model expects
+    distance: float  # from the training designs
+    residual: float
+    broken: list[str]  # constraints
+    outside: list[str]  # parameters past the training runs
 
 
 @dataclass(frozen=True)
@@ -36,21 +47,21 @@ class Gate:
         bound = float(ratio * (spread + SPREAD_FLOOR * self.typical_error))
         return math.inf if math.isnan(bound) else bound
 
-    def judge(
-        self, broken: list[str], distance: float, residual: float, bound: float, tolerance: float, level: float
-    ) -> TrustReport:
-        farther = int(np.count_nonzero(self.distances >= distance * (1 - 1e-9)))
-        p = (1 + farther) / (len(self.distances) + 1)
-        critical = [self._envelope(farther, p)]
-        if broken:
-            critical.insert(0, Check("Constraints", False, f"The design breaks {' and '.join(broken)}."))
+    def judge(self, query: Query, tolerance: float, confidence_level: float) -> TrustReport:
+        farther = int(np.count_nonzero(self.distances >= query.distance * (1 - 1e-9)))
+        p, bound = (1 + farther) / (len(self.distances) + 1), self.error_bound(query.spread, confidence_level)
+        critical, advisory = [self._envelope(farther, p)], [self._accuracy(bound, tolerance, confidence_level)]
+        if query.broken:
+            critical.insert(0, Check("Constraints", False, f"The design breaks {' and '.join(query.broken)}."))
         if self.residual_limit is not None:
-            critical.append(_residual(residual, self.residual_limit))
-        accuracy = self._accuracy(bound, tolerance, level)
-        failures = [check.detail for check in critical if not check.passed]
-        decision = REJECT if failures else APPROVED if accuracy.passed else REVIEW
-        reason = " ".join(failures or [accuracy.detail]) + ("" if decision == APPROVED else " Run the solver.")
-        return TrustReport(decision, bound, p, residual, reason, (accuracy, *critical))
+            critical.append(_residual(query.residual, self.residual_limit))
+        if query.outside:
+            detail = f"No training run reaches this {' or '.join(query.outside)}, so the error bound may not hold."
+            advisory.append(Check("Parameter ranges", False, detail))
+        faults, doubts = ([check.detail for check in checks if not check.passed] for checks in (critical, advisory))
+        decision = REJECT if faults else REVIEW if doubts else APPROVED
+        reason = advisory[0].detail if decision == APPROVED else " ".join([*(faults or doubts), "Run the solver."])
+        return TrustReport(decision, bound, p, query.residual, reason, (*advisory, *critical))
 
     def _envelope(self, farther: int, p: float) -> Check:
         passed = farther > 0 and p >= ENVELOPE_RISK

@@ -49,7 +49,7 @@ def test_a_far_query_is_rejected_with_only_20_calibration_runs(surrogate):
 
 
 def test_a_design_just_outside_the_ranges_is_never_approved(surrogate):
-    report = surrogate.trust_report(DESIGN | {"strength": 3.15}, tolerance=100)
+    report = surrogate.trust_report(DESIGN | {"strength": 3.2}, tolerance=100)
     assert report.decision == "REVIEW"
     assert "strength" in report.reason
 
