@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from confevi_core.trust.report import TrustReport
 
 
+def use_port(port: int) -> None:
+    """Serve the explorers that are displayed from now on at this port of 127.0.0.1, so that a tunnel can be ready."""
+    host().prefer(port)
+
+
 class Explorer:
     """Live views of a surrogate. It displays itself in Jupyter, and `show()` opens it from a script.
 

@@ -1,6 +1,7 @@
 """All that one explorer knows, with no widgets in it. Every page and the Python API edit this one object."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -40,6 +41,8 @@ class State(Observable):
         self.scene = Scene(surrogate)
         self.view = self._checked(self._first_view() if view is None else _as_view(view), None)
         self.tolerance = DEFAULT_TOLERANCE
+        self.drawn = threading.Event()
+        """Set whenever a browser has taken a frame. What moves by itself waits for it, so as not to outrun the page."""
         self.truth: Truth | None = None
         self.solving = False
         self.runs: SolverRuns | None = None

@@ -64,5 +64,6 @@ def visit(context):
 def app(explorer, visit):
     """The explorer in a browser, with its first picture drawn."""
     app = visit(explorer.url)
+    app.button("Prediction").wait_for()  # the toolbar decides the picture's size
     app.shows()
     return app

@@ -2,7 +2,10 @@
 
 import base64
 import io
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,6 +16,21 @@ from playwright.sync_api import Error
 from confevi_app.view import View
 
 PATIENCE_SECONDS = 120
+COMMAND = [sys.executable, "-c", "from confevi_app.cli.launch import main; main()"]
+FRAME = "canvas => ({...canvas.dataset, fits: Math.abs(canvas.width * innerHeight / innerWidth - canvas.height) < 2})"
+
+
+@contextmanager
+def launched(*arguments):
+    """Run `confevi-app`. Yields the process and the address that it printed."""
+    command = [*COMMAND, "--no-browser", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert url, process.stderr.read()
+            yield process, url
+        finally:
+            process.kill()
 
 
 def press(task_button):
@@ -44,10 +62,10 @@ class App:
 
         def shown():
             try:
-                frame = self.canvas.evaluate("canvas => ({...canvas.dataset})")
+                frame = self.canvas.evaluate(FRAME)
             except Error:  # the page is reloading
                 return None
-            view = frame.get("refined") == "true" and View.from_json(frame["view"])
+            view = frame.get("refined") == "true" and frame["fits"] and View.from_json(frame["view"])
             return view if view and wanted(view) else None
 
         return self.until(shown)

@@ -3,6 +3,8 @@
 import re
 
 import numpy as np
+import xarray as xr
+from PIL import Image
 from playwright.sync_api import expect
 
 from confevi_app.view import FIELDS, Camera, View
@@ -83,7 +85,7 @@ def test_inspect_fields_modes_camera_probe_crop_and_colours(app, explorer):
         before = app.pixels()
         app.press(mode)
         app.shows(lambda view, mode=mode: view.mode == mode.lower())
-        assert (app.pixels() != before).any()
+        assert not np.array_equal(app.pixels(), before)
 
     app.canvas.click()
     index = app.shows(lambda view: view.probe).probe
@@ -123,3 +125,25 @@ def test_compare_pins_a_difference_and_a_sweep(app, first):
     app.press("Pause")
     expect(app.button("Play")).to_be_visible()
     assert len({View.from_json(view).design[first.name] for view in seen}) > 3
+
+
+def test_export_saves_a_figure_and_fields_and_a_figure_brings_its_view_back(app, explorer, first, tmp_path):
+    explorer.update(design={first.name: first.high}, fields=["prediction"], mode="slices")
+    view = app.shows(lambda view: view.mode == "slices")
+    app.open_tab("Export")
+    expect(app.button("PNG")).to_be_visible()
+    figure = app.download("Export", tmp_path)
+    with Image.open(figure) as picture:
+        assert picture.width >= 2000
+
+    app.press("Fields")
+    expect(app.button("NetCDF")).to_be_visible()
+    xr.testing.assert_allclose(xr.load_dataset(app.download("Export", tmp_path)), explorer.answer)
+
+    explorer.view = View()
+    app.shows(lambda view: view.mode == "volume")
+    upload = app.root.locator("input[type=file]")
+    upload.set_input_files({"name": "notes.json", "mimeType": "application/json", "buffer": b"[1, 2]"})
+    expect(app.root.locator("#notice")).to_contain_text("view")
+    upload.set_input_files(figure)
+    app.shows(lambda shown: shown == view)

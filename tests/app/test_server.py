@@ -9,6 +9,7 @@ import psutil
 import pytest
 from bokeh.util.token import get_token_payload
 
+from confevi_app import use_port
 from confevi_app.server import workspace as workspaces
 from confevi_app.server.downloads import offer
 from confevi_app.server.host import host
@@ -108,3 +109,12 @@ def test_a_busy_port_is_named():
         port = other.getsockname()[1]
         with pytest.raises(ConfeviError, match=f"port {port}: another program is using it"):
             bind(port)
+
+
+def test_a_notebook_can_choose_its_port(explorer, token):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    use_port(port)
+    assert urlsplit(explorer.url).port == port
+    assert f'"port": {port}' in explorer.embed("parameters")._repr_mimebundle_()["text/html"]
+    assert get(f"/{token}/assets/page.js").status == 200

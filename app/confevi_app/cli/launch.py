@@ -47,7 +47,8 @@ def launch(
     if window:
         display.check_window()
     with bind(port) as listener:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for stop in signal.SIGINT, signal.SIGTERM:  # a shell that starts us in the background has SIGINT ignored
+            signal.signal(stop, signal.default_int_handler)
         start = _prepare(device=device, solver=solver, runs_folder=runs_folder)
         if dataset is not None:
             start.open_dataset(dataset, view=view, design=design)

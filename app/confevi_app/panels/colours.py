@@ -26,7 +26,7 @@ _SWATCHES = 64
 
 
 class OpacityEditor(Control):
-    value = param.List(doc="Of [position along the colour bar, opacity].")
+    value = param.List([], doc="Of [position along the colour bar, opacity].")
     counts = param.List()
     colours = param.List()
 
@@ -94,6 +94,14 @@ class Colours(Section):
             self.colormap.param.update(options=list(dict.fromkeys([*COLORMAPS, scale.colormap])), value=scale.colormap)
             self.opacity.value = [list(point) for point in scale.opacity]
             self.log.value = scale.log
-            start, end = automatic.limits
+            start, end = _reach(*automatic.limits, log=scale.log)
             for slider, value in zip((self.low, self.high), scale.limits, strict=True):
                 slider.param.update(start=start, end=end, log=scale.log, value=value)
+
+
+def _reach(low: float, high: float, *, log: bool) -> tuple[float, float]:
+    """The ends of the range's sliders. The automatic range leaves out the extremes, so they go further."""
+    if log:
+        return low / 10, high * 10
+    span = high - low
+    return max(low - span, 0) if low >= 0 else low - span, high + span

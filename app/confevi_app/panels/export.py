@@ -27,7 +27,7 @@ _WIDTHS = {
     "One column, 89 mm": "single",
     "Slide, 254 mm": "254mm",
 }
-_DPIS = {"At least 2,000 px wide": None, "150 dpi": 150, "300 dpi": 300, "600 dpi": 600, "1,200 dpi": 1200}
+_DPIS = {"At least 2,000 px wide": 0, "150 dpi": 150, "300 dpi": 300, "600 dpi": 600, "1,200 dpi": 1200}
 
 
 class Export(Section):
@@ -97,8 +97,8 @@ class Export(Section):
         elif path.suffix == _SUFFIXES["view"]:
             self.state.save_figure(path)
         else:
-            options = {name: getattr(self, name).value for name in ("width", "dpi", "letters", "transparent")}
-            self.state.save_figure(path, progress=progress, **options)
+            options = {name: getattr(self, name).value for name in ("width", "letters", "transparent")}
+            self.state.save_figure(path, dpi=self.dpi.value or None, progress=progress, **options)
 
     def _restore(self, content: bytes | None) -> None:
         if content is None:

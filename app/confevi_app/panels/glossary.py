@@ -17,7 +17,7 @@ RAW = "Raw", "The model's own interval, with no promise."
 CALIBRATED = "Calibrated", "Resized on runs that the model never saw, so that it holds as often as stated."
 GUARANTEES = {
     "voxel": ("Per voxel", "The promise holds for any one voxel, not for all at once."),
-    "field": ("Whole field", "The promise holds for a stated share of the voxels at once. The intervals are wider."),
+    "field": ("Whole field", "The promise holds for a stated share of the voxels at once."),
 }
 MODES = {
     "volume": ("Volume", "The whole field, see-through where little happens."),
@@ -30,7 +30,7 @@ TERMS = {
     "Confidence level": "How often the truth should lie inside.",
     "Error bound": "The whole field's relative L2 error stays below this, at the confidence level.",
     "Tolerance": "The whole-field error that you accept.",
-    "Design envelope": "Its p is the share of held-out designs that lie as far from the training runs. Near 0 is extrapolation.",
+    "Design envelope": "p is the share of held-out designs this far from the training runs; near 0 is extrapolation.",
     "Physics residual": "How badly the prediction breaks the solver's equations.",
     "Predictive density": "How likely the model finds each value of one voxel, before calibration.",
 }

@@ -71,14 +71,13 @@ class Header(Section):
         self._probe = self.view.probe
 
     def _open(self, title: str) -> None:
-        for name, section in self._built.items():
+        with self.state.reporting():
+            if title and title not in self._built:
+                self._built[title] = self.part(_load(self._tabs[title].section))
+                self.drawer.append(column(self._built[title]))
+        for (name, section), holder in zip(self._built.items(), self.drawer, strict=True):
+            holder.visible = name == title
             section.set_shown(name == title)
-        self.drawer.clear()
-        if title:
-            with self.state.reporting():
-                if title not in self._built:
-                    self._built[title] = self.part(_load(self._tabs[title].section))
-                self.drawer.append(self._built[title])
 
 
 def _load(name: str) -> Callable[[State], Section]:

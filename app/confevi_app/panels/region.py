@@ -149,7 +149,7 @@ class Region(pn.viewable.Viewer, Generic[S]):
     def download(
         self, label: str, name: Callable[[], str], write: Callable[[Path, Progress], object], **style: Any
     ) -> TaskButton:
-        """A button that has `write(path, progress)` make the file `name()` in the background, for the browser to save."""
+        """A `task` in which `write(path, progress)` makes the file `name()`, for the browser to save."""
 
         def work(progress: Progress) -> str:
             return offer(name(), lambda path: write(path, progress))

@@ -14,6 +14,7 @@ from confevi_app.panels.widgets import column, heading, row, select
 _SECONDS = 4.0
 """From one end of the range to the other. A slow machine skips values, rather than taking longer."""
 _STEPS = 80
+_LONGEST_WAIT_SECONDS = 2.0
 
 
 class Sweep(Section):
@@ -37,6 +38,7 @@ class Sweep(Section):
     def _toggle(self) -> None:
         if not self._stop.is_set():
             self._stop.set()
+            self.play.label = "Play"
             return
         name, stop = self.parameter.value, threading.Event()
         values = sweep_values(self.surrogate.space, self.view.design, name, _STEPS)
@@ -52,6 +54,9 @@ class Sweep(Section):
             while not stop.wait(_SECONDS / _STEPS) and self.connected and self.view.design[name] == value:
                 step = first + round((time.monotonic() - began) / _SECONDS * len(values))
                 value = float(there_and_back[step % len(there_and_back)])
-                self.state.set_parameters({name: value})
+                if value != self.view.design[name]:
+                    self.state.drawn.clear()
+                    self.state.set_parameters({name: value})
+                    self.state.drawn.wait(_LONGEST_WAIT_SECONDS)
         stop.set()
         self.soon(lambda: self.play.param.update(label="Play" if self._stop.is_set() else "Pause"))

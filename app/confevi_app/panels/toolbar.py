@@ -24,7 +24,7 @@ class Toolbar(Section):
         self.follow(self._offer_fields, "truth", "design", "mode")
         self.link(self.fields, "fields", "enlarged", read=self._shown_fields, write=self._show_fields)
         self.details = row(gap=1.4, wrap=True)
-        self._slices = [self._slice(axis) for axis in range(3)] if scene.ndim == 3 else []
+        self._slices = [self._planes(), *map(self._slice, range(3))] if scene.ndim == 3 else []
         self.value = Slider(label="Value", units=self.surrogate.grid.units, inline=True)
         self.on_input(self.value, lambda value: self.state.update(iso_value=value))
         self.follow(self._offer_details, "mode")
@@ -58,6 +58,22 @@ class Toolbar(Section):
             raise ConfeviError("At least one field must be shown. Turn another on first.")
         self.state.update(fields=[n for n in glossary.FIELDS | glossary.TRUTH_FIELDS if n in names], enlarged=None)
 
+    def _planes(self) -> Choice:
+        names = [axis.name for axis in self.state.scene.axes]
+
+        def write(chosen: list[str]) -> None:
+            if not chosen:
+                raise ConfeviError("At least one plane must be shown. Turn another on first.")
+            places = (0.5 if at is None else at for at in self.view.slices)
+            self.state.update(slices=[at if name in chosen else None for name, at in zip(names, places, strict=True)])
+
+        def read() -> list[str]:
+            return [name for name, at in zip(names, self.view.slices, strict=True) if at is not None]
+
+        options = [option(name, f"{name} plane") for name in names]
+        planes = Choice(label="Planes", options=options, multiple=True, value=[], styles={"margin-top": "0.4rem"})
+        return self.link(planes, "slices", read=read, write=write)
+
     def _slice(self, index: int) -> Slider:
         axis = AxisSlider(self.state.scene.axes[index])
 
@@ -69,7 +85,9 @@ class Toolbar(Section):
         def read() -> float:
             return axis.value(0.5 if (share := self.view.slices[index]) is None else share)
 
-        return self.link(axis.slider(inline=True), "slices", read=read, write=move)
+        slider = axis.slider(inline=True)
+        self.follow(lambda: slider.param.update(disabled=self.view.slices[index] is None), "slices")
+        return self.link(slider, "slices", read=read, write=move)
 
     def _offer_details(self) -> None:
         mode = self.view.mode

@@ -85,7 +85,7 @@ def html(template: str, *values: object) -> str:
 
 def text(content: str = "") -> pn.pane.HTML:
     """A pane for what `html` returns."""
-    return pn.pane.HTML(content, margin=0, sizing_mode="stretch_width", disable_math=True)
+    return pn.pane.HTML(content, margin=0, sizing_mode="stretch_width", align="center", disable_math=True)
 
 
 def heading(title: str, explanation: str = "") -> pn.pane.HTML:

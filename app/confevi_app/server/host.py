@@ -49,6 +49,11 @@ class Host:
             return wanted or self._ports[0]
         return self.listen(bind(wanted or 0))
 
+    def prefer(self, wanted: int) -> None:
+        """Make this the port that explorers share."""
+        port = self.port(wanted)
+        self._ports.sort(key=lambda other: other != port)
+
     def url(self, workspace: Workspace, port: int | None = None) -> str:
         return f"http://{LOOPBACK}:{self.port(port)}/?token={workspace.token}"
 

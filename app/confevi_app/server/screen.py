@@ -69,6 +69,7 @@ class Screen:
 
     async def next_frame(self) -> dict[str, Any]:
         """Wait until there is something new to show: a draft after a change, or the full picture after a rest."""
+        self.state.drawn.set()
         while True:
             self._changed.clear()
             subject, frame = self._subject(), None

@@ -25,6 +25,7 @@ export function render({ model, el }) {
     history.replaceState(null, "", model.tab ? `#${model.tab}` : location.pathname + location.search);
   }
 
+  confevi.mendPatches(Bokeh.documents[0]);
   const reopened = decodeURIComponent(location.hash.slice(1));
   if (tabs.has(reopened)) model.tab = reopened;
   model.on(["tab", "theme"], show);

@@ -66,11 +66,21 @@ window.confevi = (() => {
   }
   for (const type of ["pointermove", "pointerdown", "pointerout", "keyup"]) addEventListener(type, explain);
 
+  // BokehJS 3.9 takes the models in a patch for its own, and sends one back whole with its first event. The server warns.
+  function mendPatches(doc) {
+    const apply = doc.apply_json_patch.bind(doc);
+    doc.apply_json_patch = (...patch) => {
+      const own = new Set(doc._new_models);
+      apply(...patch);
+      doc._new_models = own;
+    };
+  }
+
   function loadPicture() {
     const sessionURL = new URL("picture/ws", location).href.replace("http", "ws");
     document.querySelector("figure iframe").src = `picture/?${new URLSearchParams({ sessionURL })}`;
   }
 
   parent.postMessage("confevi-ready", "*");
-  return { notify, reconnect, input, loadPicture, pictureShown: () => document.getElementById("loading")?.remove() };
+  return { notify, reconnect, input, mendPatches, loadPicture, pictureShown: () => document.getElementById("loading")?.remove() };
 })();
