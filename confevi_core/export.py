@@ -54,7 +54,8 @@ def write_fields(dataset: xr.Dataset, grid: Grid, path: str | Path, *, overwrite
 def _storable(dataset: xr.Dataset) -> xr.Dataset:
     """Both formats read a slash in a name as a group, and neither has attributes of other types than these."""
     result = dataset.drop_encoding().copy()
-    for item in (result, *result.variables.values()):
+    holders: list[Any] = [result, *result.variables.values()]
+    for item in holders:
         item.attrs = {key: _attribute(value) for key, value in item.attrs.items() if value is not None}
     texts = {name: coord.astype(str) for name, coord in result.coords.items() if coord.dtype.kind not in "fiubM"}
     result = result.assign_coords(texts)

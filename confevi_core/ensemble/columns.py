@@ -8,11 +8,9 @@ import pandas as pd
 
 from confevi_core.ensemble.faults import NoParameters
 from confevi_core.ensemble.limits import check_parameters
-from confevi_core.ensemble.vocabulary import counts_rows, is_bookkeeping, names_runs, plain
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY, counts_rows, is_bookkeeping, names_runs, plain
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
-
-TRAIN_ONLY = "train_only"
 
 _DAKOTA_RESPONSE = re.compile(r"(response_fn|obj_fn|least_sq_term|nln_(in)?eq_con)(_\d+)?")
 _DRESSED_NUMBER = re.compile(

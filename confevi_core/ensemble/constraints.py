@@ -2,7 +2,8 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -21,8 +22,29 @@ _SPELLINGS = {"≤": "<=", "≥": ">=", "**": "^", "−": "-", "×": "*"}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
-def parse_constraint(text: str, names: Sequence[str]) -> Term:
-    """A function that tells which designs (n, d) meet the constraint. Columns follow `names`."""
+@dataclass(frozen=True)
+class Constraint:
+    """Terms with a comparison between each and the next."""
+
+    terms: list[Term]
+    signs: list[str]
+
+    def holds(self, designs: np.ndarray) -> np.ndarray:
+        """Which designs (n, d) meet it."""
+        with np.errstate(all="ignore"):
+            return np.all([_compare(sign, *pair) for sign, pair in self._sides(designs)], axis=0)
+
+    def margins(self, designs: np.ndarray) -> list[np.ndarray]:
+        """For each comparison, the side that must be larger less the other."""
+        with np.errstate(all="ignore"):
+            return [right - left if sign[0] == "<" else left - right for sign, (left, right) in self._sides(designs)]
+
+    def _sides(self, designs: np.ndarray) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
+        return zip(self.signs, pairwise(term(designs) for term in self.terms), strict=True)
+
+
+def parse_constraint(text: str, names: Sequence[str]) -> Constraint:
+    """The columns of a design follow `names`."""
     parser = _Parser(text, names)
     terms, signs = [parser.sum()], []
     while sign := parser.take(*_COMPARISONS):
@@ -30,13 +52,7 @@ def parse_constraint(text: str, names: Sequence[str]) -> Term:
         terms.append(parser.sum())
     if parser.tokens or not signs:
         raise parser.error()
-
-    def holds(designs: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            sides = pairwise(term(designs) for term in terms)
-            return np.all([_compare(sign, *pair) for sign, pair in zip(signs, sides, strict=True)], axis=0)
-
-    return holds
+    return Constraint(terms, signs)
 
 
 def _compare(sign: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import xarray as xr
 
 from confevi_core.ensemble.faults import SourceError
 from confevi_core.ensemble.grid import Grid
-from confevi_core.ensemble.joining import Groups, join
+from confevi_core.ensemble.joining import Groups, Joined, join
 from confevi_core.ensemble.naming import as_id, natural
 from confevi_core.ensemble.runs import Runs, stacked_runs
 from confevi_core.ensemble.screening import masked_counts, screen, spans_decades
@@ -46,6 +46,7 @@ class Ensemble:
     Attributes:
         parameters: The designs of the usable runs, indexed by run id.
         problems: The `reason` for leaving out each other run, indexed by run id.
+        failed: The designs of the runs in `problems`, where they are known.
         groups: A label for each run. Runs that share one stay on one side of any split.
         train_only: True for each run that was chosen adaptively, and so must never calibrate.
         notes: Sentences on how the runs were found and joined.
@@ -86,7 +87,7 @@ class Ensemble:
         units = {name: text for name, text in runs.units.items() if name in joined.designs} | dict(units or {})
         declarations = dict(ranges or {}), as_names(constraints), as_names(log_parameters), units
         _space(joined.designs, *declarations)  # a mistyped declaration should not wait for the runs to be read
-        summaries, problems = _screen(runs, joined.positions, keep, progress)
+        summaries, problems = _screen(runs, joined, keep, progress)
         problems = joined.problems | runs.problems | problems
         if not summaries:
             run, reason = next(reversed(problems.items()))
@@ -94,8 +95,10 @@ class Ensemble:
 
         self.grid: Grid = runs.grid
         self.id_column: str | None = joined.id_column
-        self.parameters: pd.DataFrame = joined.designs.loc[list(summaries)]
+        self.parameters: pd.DataFrame = joined.designs.loc[list(summaries)].set_axis(_index(list(summaries)))
         self.problems = _problem_table(problems)
+        failed = pd.concat([joined.unmatched, joined.designs.drop(list(summaries))])
+        self.failed: pd.DataFrame = failed.set_axis(_index(list(failed.index)))
         self.space: ParameterSpace = _space(self.parameters, *declarations)
         declared = None if joined.groups is None else joined.groups.loc[list(summaries)].to_numpy()
         self.groups: np.ndarray = group_runs(self.space, self.designs, declared)
@@ -165,7 +168,7 @@ class Ensemble:
     def read(self, position: int) -> np.ndarray:
         """One run, of the grid's shape, in its stored precision, NaN where it is masked. The caller may change it."""
         values, fills = self._load(int(self._positions[position])), self._summaries[position].fills
-        return without(values, fills) if fills else np.require(values, requirements="OWE")
+        return without(values, fills) if fills else np.require(values, requirements=["O", "W", "E"])
 
     def select(self, positions: Any) -> "Ensemble":
         """These runs alone, in the same parameter space."""
@@ -192,6 +195,7 @@ class Ensemble:
         if space is not None:
             result.space = space
             result.parameters = pd.DataFrame(space.to_array(self.parameters), self.parameters.index, list(space.names))
+            result.failed = self.failed[list(space.names)]
         return result
 
     def extended(self, other: "Ensemble") -> "Ensemble":
@@ -205,8 +209,9 @@ class Ensemble:
             ids.append(run)
             taken.add(str(run))
         result, count = self._copy(), len(self)
-        result.parameters = pd.concat([self.parameters, other.parameters]).set_axis(pd.Index(ids, name="run"))
+        result.parameters = pd.concat([self.parameters, other.parameters]).set_axis(_index(ids))
         result.problems = pd.concat([self.problems, other.problems])
+        result.failed = pd.concat([self.failed, other.failed])
         result.space = self.space.widened(other.designs)
         declared = np.concatenate([self.groups, other.groups + self.groups.max() + 1])
         result.groups = group_runs(result.space, result.designs, declared)
@@ -238,12 +243,12 @@ class Ensemble:
 
 
 def _screen(
-    runs: Runs, positions: pd.Series, keep: Iterable[Hashable], progress: Progress | bool
+    runs: Runs, joined: Joined, keep: Iterable[Hashable], progress: Progress | bool
 ) -> tuple[dict[Hashable, Summary], dict[Hashable, str]]:
     summaries, problems = {}, {}
     with reporting(progress) as report:
-        for done, (run, position) in enumerate(positions.items()):
-            report("Screening runs", done / len(positions))
+        for done, (run, position) in enumerate(joined.positions.items()):
+            report("Screening runs", done / len(joined.positions))
             try:
                 summaries[run] = summarise(runs.load(position))
             except SourceError:
@@ -251,9 +256,14 @@ def _screen(
             except ConfeviError as error:
                 problems[run] = str(error)
     trusted = set(map(as_id, keep))
-    reasons = screen(summaries, math.prod(runs.grid.shape))
+    reasons = screen(summaries, math.prod(runs.grid.shape), joined.designs)
     problems |= {run: reason for run, reason in reasons.items() if run not in trusted}
     return {run: summary for run, summary in summaries.items() if run not in problems}, problems
+
+
+def _index(ids: Sequence[Hashable]) -> pd.Index:
+    """Ids that are all numbers or all text, so that they can be sorted and stored."""
+    return pd.Index(list(map(str, ids)) if any(isinstance(run, str) for run in ids) else ids, name="run")
 
 
 def _problem_table(problems: Mapping[Hashable, str]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ class ChoiceNeeded(SourceError):
     """The files can be read in several ways. `option` is the keyword of `open_ensemble` that takes one of `choices`."""
 
     def __init__(self, situation: str, option: str, choices: Iterable[object]) -> None:
-        self.option, self.choices = option, [str(choice) for choice in choices]
+        self.situation, self.option = situation, option
+        self.choices = [str(choice) for choice in choices]
         shown = self.choices if len(self.choices) <= 24 else [*self.choices[:20], "…", *self.choices[-3:]]
         super().__init__(f"{situation} Set `{option}` to one of: {listing(shown, 24)}.")

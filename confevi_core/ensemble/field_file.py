@@ -73,7 +73,7 @@ def _interpret(dataset: xr.Dataset, path: Path, layout: Layout, alone: bool) -> 
     array = place(array, point_dim, mesh) if point_dim and mesh else _with_axes(array, dataset)
     bare = [str(dim) for dim in array.dims if str(dim).startswith(BARE)]
     array = _described(array.rename(_plain_names(array, bare, point_dim)), layout)
-    runs = stacked_runs(array, mesh and mesh.cells)
+    runs = stacked_runs(array, mesh.cells if mesh else None)
 
     def load(position: int) -> np.ndarray:
         with reading(path):
@@ -82,7 +82,8 @@ def _interpret(dataset: xr.Dataset, path: Path, layout: Layout, alone: bool) -> 
         dry = below_floor(values, runs.grid, mesh, dataset) if mesh else None
         return values if dry is None else np.where(dry, np.nan, values)
 
-    notes = list(_notes(runs, bare, mesh.files if mesh else None))
+    tied = dataset.encoding.get(BARE) and len(set(runs.grid.shape)) < len(runs.grid.shape) and not layout.dims
+    notes = list(_notes(runs, bool(bare or tied), mesh.files if mesh else None))
     return FieldFile(replace(runs, load=load, in_memory=False, bare=bool(bare), notes=notes), bool(along), time, facts)
 
 
@@ -197,7 +198,7 @@ def _facts(dataset: xr.Dataset, array: xr.DataArray, along: Sequence[str]) -> di
     return {"coordinates": values(array.coords), "attributes": attrs, "variables": values(dataset.data_vars)}
 
 
-def _notes(runs: Runs, bare: list[str], mesh_files: Sequence[str] | None) -> Iterator[str]:
+def _notes(runs: Runs, bare: bool, mesh_files: Sequence[str] | None) -> Iterator[str]:
     size = math.prod(runs.grid.shape)
     if mesh_files:
         yield f"The mesh comes from {listing(mesh_files)}."

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +40,8 @@ class Found:
     """The parameters in each file's name."""
     alone: bool = False
     """Whether this is one file that may hold every run."""
+    guessed: bool = False
+    """Whether the files were picked out of a folder, rather than named by the user."""
     times: list[float] | None = None
     """The step in each file's name, if one was chosen among several."""
     problems: dict[Hashable, str] = field(default_factory=dict)
@@ -58,9 +60,6 @@ def find_files(source: Path | Sequence[Path], layout: Layout, skip: Sequence[Pat
         paths, notes = _in_folder(source, layout, skip)
     else:
         paths, values, notes = _matching(source, skip)
-    if not paths:
-        raise SourceError("The list of files is empty.")
-    check_runs(len(paths) // 10)
     root = os.path.commonpath([path.absolute().parent for path in paths])
     names = [Path(os.path.relpath(path.absolute(), root)).as_posix() for path in paths]
     stems = [name if not format_of(path) else stem(name) for name, path in zip(names, paths, strict=True)]
@@ -74,6 +73,7 @@ def find_files(source: Path | Sequence[Path], layout: Layout, skip: Sequence[Pat
         named = name_runs(stems)
         ids, steps = named.ids, steps or named.steps
     found = Found(paths, ids, names, table, len(paths) == 1 and not any(values), notes=notes)
+    found.guessed = isinstance(source, Path) and source.is_dir()
     order = sorted(range(len(paths)), key=lambda i: (natural(ids[i]), natural(names[i])))
     if steps is not None and (len(set(ids)) < len(ids) or layout.time is not None):
         order = _one_step(found, order, np.array(steps, float), layout.time)
@@ -88,14 +88,14 @@ def stem(name: str) -> str:
     return re.sub(r"\.[A-Za-z]\w*$", "", name)
 
 
-def find_table(folder: Path, fields: Sequence[Path]) -> Path | None:
-    """The table of parameters that lies in a folder of runs, if there is one."""
+def find_table(folder: Path, fields: Sequence[Path], *, by_name: bool) -> Path | None:
+    """The table of parameters that lies in a folder of runs, if any. `by_name` takes only one named as such."""
     taken = set(fields)
     files = [path for path in sorted(folder.iterdir()) if path not in taken and path.is_file() and _is_visible(path)]
     kinds = (".csv", ".tsv", *EXCEL_SUFFIXES)
     files = [path for path in files if not MESH_FILES.search(path.stem)]
     named = [path for path in files if _is_table(path) and path.suffix.lower() in (*kinds, ".txt", ".dat", ".npy")]
-    tables = named or [path for path in files if path.suffix.lower() in kinds]
+    tables = named or [path for path in files if path.suffix.lower() in kinds and not by_name]
     if len(tables) > 1:
         raise ChoiceNeeded(f"{folder} holds several tables.", "parameters", tables)
     return tables[0] if tables else None
@@ -123,9 +123,15 @@ def _in_folder(folder: Path, layout: Layout, skip: Sequence[Path]) -> tuple[list
     for count, (path, kind) in enumerate(_walk(folder, layout, _DEPTH)):
         if count > _MAX_ENTRIES:
             raise SourceError(f"{folder} holds over {_MAX_ENTRIES:,} files. Name the runs with a pattern.")
-        if kind and path.absolute() not in skipped and not MESH_FILES.search(path.stem):
+        if kind and path.absolute() not in skipped:
             kinds[path] = kind
-    files = [path for path, kind in kinds.items() if kind not in ("text", "numpy_files") or not _is_table(path)]
+    copies = Counter(template(path.name) for path in kinds if path.parent == folder)
+    files = [
+        path
+        for path, kind in kinds.items()
+        if (copies[template(path.name)] > 2 and template(path.name) != path.name)
+        or not (MESH_FILES.search(path.stem) or (kind in ("text", "numpy_files") and _is_table(path)))
+    ]
     files = [path for path in files if kinds[path] != "text"] or files
     if files and kinds[files[0]] == "text":
         files = [path for path in files if not re.match("readme|source|licen|names|notes", path.stem.lower())]
@@ -136,8 +142,8 @@ def _in_folder(folder: Path, layout: Layout, skip: Sequence[Path]) -> tuple[list
         families[template(path.relative_to(folder).as_posix())].append(path)
     ranked = sorted(families, key=lambda form: -len(families[form]))
     largest = families[ranked[0]]
-    kind = largest[0].suffix if largest[0].is_file() else None, len(largest[0].parts)
-    alike = [path for path in files if (path.suffix if path.is_file() else None, len(path.parts)) == kind]
+    usual = largest[0].suffix if largest[0].is_file() else None, len(largest[0].parts)
+    alike = [path for path in files if (path.suffix if path.is_file() else None, len(path.parts)) == usual]
     rivals = [form for form in ranked if 2 * len(families[form]) > max(len(largest), 2)]
     if len(rivals) > 1 or 2 * len(files) >= 3 * len(alike):
         raise ChoiceNeeded(f"{folder} holds several sets of files.", "source", (folder / form for form in ranked))
@@ -172,7 +178,8 @@ def _matching(source: Path, skip: Sequence[Path]) -> tuple[list[Path], list[dict
 
 def _expression(pattern: str) -> tuple[re.Pattern[str], list[str]]:
     """The pattern as a regular expression, and the name of each of its groups."""
-    parts, labels = [], []
+    parts: list[str] = []
+    labels: list[str] = []
     for token in re.finditer(rf"{_PLACEHOLDER}|\*\*/|\[[^]]+\]|.", pattern):
         if not (label := token[1]):
             is_set = len(token[0]) > 2 and token[0][0] == "["

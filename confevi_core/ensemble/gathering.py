@@ -1,7 +1,7 @@
 """From files to runs on one grid. Only headers are read here."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from confevi_core.ensemble.field_file import Facts, FieldFile, opened
 from confevi_core.ensemble.finding import Found, stem
 from confevi_core.ensemble.layout import Layout
 from confevi_core.ensemble.limits import check_runs
+from confevi_core.ensemble.naming import template
 from confevi_core.ensemble.runs import Runs
 from confevi_core.ensemble.selection import NotThere
-from confevi_core.ensemble.vocabulary import is_bookkeeping, is_time, names_runs
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY, is_bookkeeping, is_time, names_runs
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress
 
@@ -29,8 +30,7 @@ class _Header:
 
     kind: Hashable
     ids: pd.Index | None
-    """The ids of its runs, if it holds several or names them."""
-    numbered: bool
+    """The ids of its runs, if it has an axis of runs."""
     time: float | None
     facts: dict[str, Facts]
 
@@ -56,9 +56,8 @@ def gather(found: Found, layout: Layout, report: Progress) -> Runs:
 
 def _header(file: FieldFile) -> _Header:
     grid, runs = file.runs.grid, file.runs
-    several = file.stacked and len(runs.ids) > 1
     kind = grid.name, grid.units, tuple(sorted(zip(grid.dims, grid.shape, strict=True)))
-    return _Header(kind, runs.ids if several else None, runs.numbered, file.time, file.facts)
+    return _Header(kind, runs.ids if file.stacked else None, file.time, file.facts)
 
 
 def _from_many(found: Found, layout: Layout, report: Progress) -> Runs:
@@ -72,7 +71,7 @@ def _from_many(found: Found, layout: Layout, report: Progress) -> Runs:
                 f"The files hold different fields: {found.names[i]} has {other.name!r}.", "variable", names
             )
     times = {i: header.time for i, header in headers.items()} if found.times is None else dict(enumerate(found.times))
-    faults |= _stopped_early(times) if layout.time == "last" or None not in times.values() else {}
+    faults |= _stopped_early(times) if layout.time in ("last", -1, "-1") else {}
     entries = [(i, position) for i in range(len(found.paths)) for position in range(len(headers.get(i) or [None]))]
     check_runs(len(entries))
 
@@ -101,7 +100,7 @@ def _from_many(found: Found, layout: Layout, report: Progress) -> Runs:
         runs.one_file_each, runs.aliases = True, _aliases(found.names)
     runs.units = model.units
     runs.unreadable = {runs.ids[k]: faults[i] for k, (i, _) in enumerate(entries) if i in faults}
-    listed = [headers.get(i, _Header(None, None, True, None, {})) for i in range(len(found.paths))]
+    listed = [headers.get(i, _Header(None, None, None, {})) for i in range(len(found.paths))]
     return _with_facts(runs, listed, found.values.iloc[[i for i, _ in entries]].reset_index(drop=True))
 
 
@@ -128,7 +127,7 @@ def _survey(
     return headers, examples, faults
 
 
-def _stopped_early(times: dict[int, float | None]) -> dict[int, str]:
+def _stopped_early(times: Mapping[int, float | None]) -> dict[int, str]:
     """Where nearly all runs reach one time, those that end well before it have crashed."""
     end, count = Counter(times.values()).most_common(1)[0]
     if end is None or count < 0.7 * len(times):
@@ -147,7 +146,7 @@ def _time_note(times: Sequence[float | None]) -> Iterator[str]:
 
 def _batch_ids(found: Found, headers: dict[int, _Header]) -> pd.Index:
     """Ids for files that hold several runs each: their own if no two are the same, else `file/id`."""
-    if len(found.paths) > 1 and len({str(run).rstrip("0123456789") for run in found.ids}) > 1:
+    if found.guessed and len(set(map(template, found.names))) > 1:
         raise ChoiceNeeded("Each of these files is an ensemble of its own.", "source", found.paths)
     ids: list[tuple[Hashable, Hashable]] = []
     for i, file in enumerate(found.ids):
@@ -186,4 +185,4 @@ def _with_facts(runs: Runs, headers: Sequence[_Header], named: pd.DataFrame) -> 
 def _may_be_parameter(column: pd.Series) -> bool:
     name = column.name
     recorded = (is_time(name) and name != "T") or is_bookkeeping(name) or names_runs(name) or name in _STORAGE
-    return not recorded and name != "train_only" and column.nunique() > 1 and numbers(column).nunique() > 1
+    return not recorded and name != TRAIN_ONLY and column.nunique() > 1 and numbers(column).nunique() > 1

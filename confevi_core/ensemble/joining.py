@@ -3,32 +3,34 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from confevi_core.ensemble.columns import TRAIN_ONLY, choose_columns, numbers
+from confevi_core.ensemble.columns import choose_columns, numbers
 from confevi_core.ensemble.faults import NoParameters
 from confevi_core.ensemble.limits import check_runs
 from confevi_core.ensemble.naming import as_id
 from confevi_core.ensemble.pairing import Pairing, is_counter, pair
 from confevi_core.ensemble.runs import Runs
 from confevi_core.ensemble.tables import UNNAMED
-from confevi_core.ensemble.vocabulary import counts_rows
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY, counts_rows
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 
-Groups = str | Sequence[Any] | Mapping[Any, Any] | pd.Series | np.ndarray
+Groups: TypeAlias = str | Sequence[Any] | Mapping[Any, Any] | pd.Series | np.ndarray
 _GROUP = "\0group"
 
 
 @dataclass(frozen=True)
 class Joined:
-    """Every table and series here is indexed by the ids of the runs that have both a field and a full row."""
+    """Tables and series are indexed by the ids of the runs that have both a field and a full row."""
 
     designs: pd.DataFrame
     positions: pd.Series
+    unmatched: pd.DataFrame
+    """The designs of the rows that have no usable field, indexed by their own ids."""
     groups: pd.Series | None
     train_only: pd.Series
     id_column: str | None
@@ -84,12 +86,20 @@ def join(
     return Joined(
         designs,
         pd.Series([place[run] for run in designs.index], designs.index),
+        _unmatched(table, paired, names, problems),
         labels,
         flags.map(lambda flag: str(flag).lower() in ("true", "1", "1.0", "yes", "y", "x")),
         paired.column,
         problems,
         [paired.note, *notes],
     )
+
+
+def _unmatched(
+    table: pd.DataFrame, paired: Pairing, names: list[str], problems: Mapping[Hashable, str]
+) -> pd.DataFrame:
+    rows = table.reindex(columns=names).apply(numbers).set_axis(pd.Index(paired.rows, dtype=object))
+    return rows[rows.index.isin(list(problems)) & ~rows.index.duplicated(keep=False)].dropna()
 
 
 def _as_table(table: Any, runs: Runs) -> pd.DataFrame:
@@ -108,7 +118,8 @@ def _as_table(table: Any, runs: Runs) -> pd.DataFrame:
         raise ConfeviError(f"Two columns are named {listing(table.columns[table.columns.duplicated()])}. Rename one.")
     index = table.index
     table = table.reset_index(drop=True)
-    if index.nlevels == 1 and (index.name is not None or not index.equals(pd.RangeIndex(len(index)))):
+    labelled = index.dtype.kind != "f" and not index.equals(pd.RangeIndex(len(index)))
+    if index.nlevels == 1 and (index.name is not None or labelled):
         name = "index" if index.name is None else str(index.name)
         is_id = index.dtype.kind != "f" and (runs.numbered or index.name is not None)
         name = name if counts_rows(name) or not is_id else "run"

@@ -1,6 +1,5 @@
 """Run ids: finding them in names, and comparing them however they are spelled."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -19,7 +18,7 @@ _NUMBER = re.compile(r"((?:(?<=[_=])-)?(?:(?<!\d)(?:0|[1-9]\d*)\.\d+(?:[eE][-+]?
 @dataclass(frozen=True)
 class Named:
     ids: list[Hashable]
-    steps: list[float] | None = None
+    steps: list[Any] | None = None
     """Where each run has several files, the time or step of each."""
 
 
@@ -71,9 +70,10 @@ def name_runs(names: Sequence[str]) -> Named:
     if len(names) > count > len(names) / 2 and (named := _by_numbers(alike)):
         ids, steps = (dict(zip(alike, values, strict=False)) for values in (named.ids, named.steps or ()))
         return Named([ids.get(name, name) for name in names], named.steps and [steps.get(name, 0) for name in names])
-    tail = os.path.commonprefix([name[::-1] for name in names])[::-1]
-    tail = tail[tail.index("/") :] if "/" in tail else ""
-    return Named([as_id(name.removesuffix(tail)) for name in names])
+    paths = [name.split("/") for name in names]
+    while all(len(path) > 1 and path[-1] == paths[0][-1] for path in paths):
+        paths = [path[:-1] for path in paths]
+    return Named([as_id("/".join(path)) for path in paths])
 
 
 def _by_numbers(names: Sequence[str]) -> Named | None:

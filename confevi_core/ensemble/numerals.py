@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from confevi_core.errors import ConfeviError
 
-_EXPONENT = r"(?:[eEdD][-+]?\d+)?"
 _FORMS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}'’ \u00a0\u202f]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}",
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}'’ \u00a0\u202f]\d{{3}})+)(?:[{mark}]\d+|\.)?|[{mark}]\d+)"
+        r"(?:[eEdD][-+]?\d+)?",
         re.ASCII,
     )
     for mark, group in (".,", ",.")

@@ -1,7 +1,7 @@
 """From files to an Ensemble."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ from confevi_core.progress import Progress, reporting
 PathLike = str | os.PathLike[str]
 Source = PathLike | Sequence[PathLike]
 
+_LAYOUT = [item.name for item in fields(Layout)]
+
 
 def open_ensemble(
     source: Source,
@@ -41,7 +43,8 @@ def open_ensemble(
 
     Args:
         source: A file, a folder, a list of files, a TOML recipe, or a pattern such as `"runs/*.nc"` or
-            `"{id}_{OmM}_{h}.bin"`, whose placeholders other than the id are parameters.
+            `"{id}_{OmM}_{h}.bin"`, whose placeholders other than the id are parameters. In a list, each further
+            folder, recipe or pattern is an ensemble with its own parameters, and its runs are added.
         parameters: A table's path, or a DataFrame. Default: the table in the folder, or what the files state.
         variable: The field, where the files hold several.
         time: A time, a step, `"first"` or `"last"`, where they hold several.
@@ -49,9 +52,42 @@ def open_ensemble(
         options: Those of `Ensemble`, and those that docs/data.md lists. They override a recipe's.
     """
     given = options | {"parameters": parameters, "variable": variable, "time": time}
+    first, *others = separate(source)
     with reporting(progress) as report:
-        runs, table, declared = find_runs(resolve(source, recipe, given), report)
-        return Ensemble(runs, table, progress=report, **declared)
+        chosen = resolve(first, recipe, given)
+        runs = _open(chosen, report)
+        for other in others:
+            # A source with a recipe says how to read itself. One without is read like the first.
+            own = resolve(other, None, {})
+            alike = {name: chosen[name] for name in _LAYOUT if name in chosen and len(own) == 1}
+            runs = runs.extended(_open(alike | own | {"columns": runs.space.names}, report))
+    return runs
+
+
+def separate(source: Source) -> list[Source]:
+    """The ensembles in a list: its field files together, then each folder, recipe and pattern."""
+    if isinstance(source, str | os.PathLike):
+        return [source]
+    items = list(source) if isinstance(source, Iterable) and not hasattr(source, "shape") else []
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        raise ConfeviError(
+            f"SOURCE must be a path or a list of paths, but it is {source!r:.60}. For arrays use `Ensemble`."
+        )
+    paths = [Path(item).expanduser() for item in items]
+    whole = [path for path in paths if _is_whole(path)]
+    files = [path for path in paths if path not in whole]
+    return [files[0] if len(files) == 1 else files] * bool(files) + list(whole)
+
+
+def _is_whole(path: Path) -> bool:
+    if not path.exists():
+        return any(sign in str(path) for sign in "*?{")
+    return path.suffix.lower() == ".toml" or (path.is_dir() and not format_of(path))
+
+
+def _open(options: dict[str, Any], report: Progress) -> Ensemble:
+    runs, table, declared = find_runs(options, report)
+    return Ensemble(runs, table, progress=report, **declared)
 
 
 def read_field(path: PathLike, **options: Any) -> xr.DataArray:
@@ -76,9 +112,8 @@ def resolve(source: Source, recipe: PathLike | None, given: dict[str, Any]) -> d
     }
     stated = _with_paths(checked({name: value for name, value in given.items() if name not in objects})) | objects
     if not isinstance(source, str | os.PathLike):
-        if not isinstance(source, Sequence) or not all(isinstance(path, str | os.PathLike) for path in source):
-            raise ConfeviError(f"SOURCE must be a path or a list of them, not {type(source).__name__}. Use `Ensemble`.")
-        return stated | {"source": [Path(path).expanduser() for path in source]}
+        base = {} if recipe is None else read_recipe(find_recipe(recipe), Path(source[0]).parent)
+        return base | stated | {"source": [Path(path) for path in source]}
     path = Path(source).expanduser()
     if recipe is not None:
         whole = path.is_dir() and not format_of(path)
@@ -96,18 +131,20 @@ def find_runs(options: dict[str, Any], report: Progress) -> tuple[Runs, Any, dic
     """The runs, their table if they have one, and the options that are left for `Ensemble`."""
     options = dict(options)
     source, table, sheet = options.pop("source"), options.pop("parameters", None), options.pop("sheet", None)
-    layout = _layout({item.name: options.pop(item.name) for item in fields(Layout) if item.name in options})
+    layout = _layout({name: options.pop(name) for name in _LAYOUT if name in options})
     others = [path for path in (table, layout.mesh, layout.triangles) if isinstance(path, Path)]
     try:
         found = find_files(source, layout, others)
-        if table is None and isinstance(source, Path) and source.is_dir() and not format_of(source):
-            table = find_table(source, found.paths)
+        runs = gather(found, layout, report)
+        if table is None and found.guessed and not format_of(source):
+            # Beside files that state their own parameters, a table of another name is likely to hold results.
+            table = find_table(source, found.paths, by_name=bool(runs.likely))
     except OSError as error:
         raise ConfeviError(f"Cannot look in {error.filename}: {error.strerror}.") from error
     if isinstance(table, Path):
-        found.notes.append(f"The table of parameters is {table.name}.")
+        runs.notes.append(f"The table of parameters is {table.name}.")
         table = read_columns(table, sheet=sheet)
-    return gather(found, layout, report), table, options
+    return runs, table, options
 
 
 def _with_paths(options: dict[str, Any]) -> dict[str, Any]:
@@ -115,6 +152,6 @@ def _with_paths(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _layout(options: dict[str, Any]) -> Layout:
-    if unknown := set(options) - {item.name for item in fields(Layout)}:
+    if unknown := set(options) - set(_LAYOUT):
         raise ConfeviError(f"`{unknown.pop()}` is an option for ensembles, not for one field. Leave it out.")
     return Layout(**options)

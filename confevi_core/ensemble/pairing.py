@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def pair(runs: Runs, table: pd.DataFrame, *, id_column: str | None, pairing: str
     elif pairing is not None and not [name for name in columns if not counts_rows(name)]:
         rows: Ids = [int(pairing[-1]) + position for position in range(len(table))]
         return Pairing(rows, ids, None, f"Joined by run id, with the table's rows numbered {pairing}.")
-    elif runs.numbered or not columns:
+    if not columns or (runs.numbered and pairing is None):
         _check_order(runs, ids, table, columns)
         return _by_position(runs, ids, table, columns)
     return _by_id(runs, ids, table, columns)
@@ -105,8 +106,6 @@ def _match(runs: Runs, ids: Ids, column: pd.Series) -> tuple[Ids, bool]:
 
 
 def _by_id(runs: Runs, ids: Ids, table: pd.DataFrame, columns: Sequence[str]) -> Pairing:
-    if not columns:
-        raise ChoiceNeeded("No column of the table looks like run ids.", "id_column", table)
     known = set(ids)
     matches = {name: _match(runs, ids, table[name]) for name in columns}
     scores = {name: len(known.intersection(rows)) for name, (rows, _) in matches.items()}
@@ -161,7 +160,7 @@ def _check_order(runs: Runs, ids: Ids, table: pd.DataFrame, columns: Sequence[st
             "pairing",
             PAIRINGS,
         )
-    steps = {_number(b) - _number(a) for a, b in zip(ids, ids[1:], strict=False) if isinstance(a, int)}
+    steps = {_number(b) - _number(a) for a, b in pairwise(ids) if isinstance(a, int)}
     even = len(steps) <= 1 and all(isinstance(run, int) for run in ids)
     if _is_shuffled(ids) or (runs.one_file_each and not even and len(ids) > 1):
         raise ChoiceNeeded(

@@ -157,7 +157,7 @@ def _rasterise(places: np.ndarray, triangles: np.ndarray, sizes: tuple[int, ...]
 def _nearby(places: np.ndarray, sizes: tuple[int, ...], neighbours: int) -> csr_array:
     """Inverse-distance weights, for each pixel that is no further from a point than that point's neighbours are."""
     tree, ranks = KDTree(places), list(range(1, min(neighbours, len(places)) + 1))
-    reach = np.maximum(0.75 * tree.query(places, ranks[-1:])[0][:, 0], 0.008 * max(sizes))
+    reach = np.maximum((0.75 if len(sizes) == 2 else 1.0) * tree.query(places, ranks[-1:])[0][:, 0], 0.008 * max(sizes))
     pixels = np.indices(sizes[::-1]).reshape(len(sizes), -1)[::-1].T
     distances, nearest = tree.query(pixels, ranks)
     rows = np.flatnonzero(distances[:, 0] <= reach[nearest[:, 0]])

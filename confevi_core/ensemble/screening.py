@@ -1,9 +1,10 @@
 """Which runs to leave out, judged against the rest of the ensemble, and what the others have in common."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from confevi_core.ensemble.summary import Summary
 
@@ -16,10 +17,10 @@ MAX_LOST = 0.1
 _FAR, _GAP, _HOPELESS = 50.0, 10.0, 1e4
 
 
-def screen(summaries: Summaries, size: int) -> Reasons:
+def screen(summaries: Summaries, size: int, designs: pd.DataFrame) -> Reasons:
     """The reason for leaving out each bad run. `size` counts the cells of the grid."""
     reasons: Reasons = {}
-    for test in (_flat, lambda runs: _holed(runs, size), _blown_up, _duplicated):
+    for test in (_flat, lambda runs: _holed(runs, size), _blown_up, lambda runs: _duplicated(runs, designs)):
         if remaining := {run: summary for run, summary in summaries.items() if run not in reasons}:
             reasons |= test(remaining)
     return reasons
@@ -96,7 +97,31 @@ def _blown_up(summaries: Summaries) -> Reasons:
     }
 
 
-def _duplicated(summaries: Summaries) -> Reasons:
-    first: dict[tuple[str, bytes], Hashable] = {}
-    originals = {run: first.setdefault((item.fingerprint, item.holes), run) for run, item in summaries.items()}
-    return {run: f"duplicate: the same field as run {other}" for run, other in originals.items() if other != run}
+def _duplicated(summaries: Summaries, designs: pd.DataFrame) -> Reasons:
+    copies = defaultdict(list)
+    for run, summary in summaries.items():
+        copies[summary.fingerprint, summary.holes, summary.quantiles.tobytes()].append(run)
+    if len(copies) == len(summaries):
+        return {}
+    misfit = _misfits(summaries, designs, [runs[0] for runs in copies.values() if len(runs) == 1])
+    reasons = {}
+    for runs in copies.values():
+        # A file copied over another run's has the wrong parameters, so the first is kept only if it fits about as well.
+        best = min(runs, key=misfit.__getitem__)
+        original = best if 3 * misfit[best] < misfit[runs[0]] else runs[0]
+        reasons |= {run: f"duplicate: the same field as run {original}" for run in runs if run != original}
+    return reasons
+
+
+def _misfits(summaries: Summaries, designs: pd.DataFrame, sound: list[Hashable]) -> dict[Hashable, float]:
+    """How far each run's quantiles lie from their linear trend in the parameters, fitted to the `sound` runs."""
+    if len(sound) < designs.shape[1] + 3:
+        return dict.fromkeys(summaries, 0.0)
+    table = designs.loc[list(summaries)].to_numpy()
+    inputs = np.column_stack(
+        [(table - table.mean(axis=0)) / np.maximum(table.std(axis=0), 1e-300), np.ones(len(table))]
+    )
+    outputs = np.array([summary.quantiles for summary in summaries.values()])
+    rows = pd.Index(list(summaries)).isin(sound)
+    misfits = np.abs(inputs @ np.linalg.lstsq(inputs[rows], outputs[rows])[0] - outputs).mean(axis=1)
+    return dict(zip(summaries, np.maximum(misfits, np.median(misfits[rows])), strict=True))

@@ -33,7 +33,11 @@ def variables(dataset: xr.Dataset) -> list[str]:
         for name, item in dataset.data_vars.items()
         if item.dtype.kind in "fiub" and name not in linked
     }
-    axes = {name: dims for name, dims in axes.items() if dims and not is_geometry(name)} or axes
+    # On its own, `z` is as likely to be a field as a position.
+    positions = {"x", "y", "z"} if {"x", "y"} <= {name.lower() for name in axes} else set()
+    axes = {
+        name: dims for name, dims in axes.items() if dims and not is_geometry(name) and name.lower() not in positions
+    } or axes
     wide = any(len(dims) > 1 for dims in axes.values())
     return [name for name, dims in axes.items() if len(dims) > wide or any(map(is_point_axis, dims))]
 

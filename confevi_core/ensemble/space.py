@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confevi_core.ensemble.constraints import Term, parse_constraint
+from confevi_core.ensemble.constraints import Constraint, parse_constraint
 from confevi_core.ensemble.limits import check_parameters
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 
@@ -97,7 +98,7 @@ class ParameterSpace:
             raise ConfeviError(
                 f"Parameters must be a dict or a DataFrame with {listing(self.names)}, not {type(designs).__name__}."
             )
-        given = list(designs.keys())
+        given = [name for name in designs.keys() if name != TRAIN_ONLY]  # noqa: SIM118 (a Series iterates over values)
         check_known(given, self.names)
         if missing := [name for name in self.names if name not in given]:
             raise ConfeviError(f"No value for {listing(missing)}. Give every parameter: {listing(self.names)}.")
@@ -121,12 +122,17 @@ class ParameterSpace:
     def violations(self, design: np.ndarray) -> list[str]:
         """The constraints that one design (d,) breaks."""
         row = np.asarray(design, dtype=float).reshape(1, -1)
-        return [text for text, holds in zip(self.constraints, self._tests, strict=True) if not holds(row)[0]]
+        return [text for text, test in zip(self.constraints, self._tests, strict=True) if not test.holds(row)[0]]
 
     def valid(self, designs: np.ndarray) -> np.ndarray:
         """Which designs (n, d) meet every constraint. Ranges are not checked."""
         designs = np.atleast_2d(np.asarray(designs, dtype=float))
-        return np.all([np.ones(len(designs), bool), *(holds(designs) for holds in self._tests)], axis=0)
+        return np.all([np.ones(len(designs), bool), *(test.holds(designs) for test in self._tests)], axis=0)
+
+    def margins(self, designs: np.ndarray) -> np.ndarray:
+        """How far designs (n, d) lie inside each comparison of the constraints: (n, comparisons), negative outside."""
+        designs = np.atleast_2d(np.asarray(designs, dtype=float))
+        return np.column_stack([designs[:, :0], *(column for test in self._tests for column in test.margins(designs))])
 
     def sample(self, n: int, seed: int = 0) -> pd.DataFrame:
         """Independent valid designs, uniform over the ranges (in log where declared)."""
@@ -150,7 +156,7 @@ class ParameterSpace:
         return type(self), (self.parameters, self.constraints)
 
     @cached_property
-    def _tests(self) -> list[Term]:
+    def _tests(self) -> list[Constraint]:
         return [parse_constraint(text, self.names) for text in self.constraints]
 
     def _warp(self, designs: np.ndarray) -> np.ndarray:
@@ -185,7 +191,7 @@ def check_known(given: Iterable[Any], names: Sequence[str]) -> None:
 
 def _bounds(name: str, pair: Any) -> tuple[float, float]:
     try:
-        low, high = () if isinstance(pair, str) else pair
+        low, high = [pair] if isinstance(pair, str) else pair
         return float(low), float(high)
     except (TypeError, ValueError):
         raise ConfeviError(f"The range of {name!r} must be two numbers, low and high, but got {pair!r}.") from None

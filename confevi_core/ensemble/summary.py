@@ -11,8 +11,8 @@ from confevi_core.errors import ConfeviError
 
 _SAMPLES, _QUANTILES = 4096, 33
 _HUGE_FILL = 1e19
-_SMALL_FILLS = np.float32(
-    [-999, -999.9, -999.99, -9999, -9999.9, -99999, -999999, -32767, -32768, 9999, 99999, 1e10, -1e10]
+_SMALL_FILLS = np.array(
+    [-999, -999.9, -999.99, -9999, -9999.9, -99999, -999999, -32767, -32768, 9999, 99999, 1e10, -1e10], np.float32
 )
 
 
@@ -52,7 +52,7 @@ def summarise(run: np.ndarray) -> Summary:
     low, high = float(valid.min()), float(valid.max())
     sample = np.sort(valid[_sample_positions(valid.size)]).astype(float)
     quantiles = sample[np.linspace(0, sample.size - 1, _QUANTILES).round().astype(int)]
-    return Summary(_fingerprint(valid, low, high), low, high, quantiles, holes, fills, run.dtype)
+    return Summary(_fingerprint(valid, sample, low, high), low, high, quantiles, holes, fills, run.dtype)
 
 
 def undeclared_fills(values: np.ndarray) -> tuple[float, ...]:
@@ -77,7 +77,7 @@ def undeclared_fills(values: np.ndarray) -> tuple[float, ...]:
 def without(values: np.ndarray, fills: tuple[float, ...]) -> np.ndarray:
     """A copy with NaN in place of each fill value."""
     with np.errstate(over="ignore"):
-        markers = np.array([*fills, *np.float32(fills)]).astype(values.dtype)
+        markers = np.array([*fills, *np.array(fills, np.float32)]).astype(values.dtype)
     return np.where(np.isin(values, markers), np.nan, values)
 
 
@@ -86,10 +86,11 @@ def _sample_positions(size: int) -> np.ndarray:
     return np.arange(size) if size <= _SAMPLES else np.sort(np.random.default_rng(0).integers(size, size=_SAMPLES))
 
 
-def _fingerprint(valid: np.ndarray, low: float, high: float) -> str:
+def _fingerprint(valid: np.ndarray, sample: np.ndarray, low: float, high: float) -> str:
     # Hashing in single precision makes a run's float32 and float64 copies one run. A field that single precision
     # would flatten or overflow is hashed in double, or different runs would look the same.
     size = max(-low, high)
     single = 1e-30 < size < 1e38 and high - low > 1e-5 * size
+    single = single and 2 * np.unique(sample.astype(np.float32)).size > np.unique(sample).size
     canonical = np.add(valid, 0.0, dtype=np.float32 if single else np.float64)  # adding zero turns -0.0 into 0.0
     return hashlib.sha256(canonical.data).hexdigest()[:32]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from confevi_core.ensemble.numerals import is_missing, is_number
+from confevi_core.ensemble.vocabulary import names_runs
 
 Row = list[str]
 
@@ -77,7 +78,7 @@ def locate(rows: Sequence[Row], *, row_names: bool = False) -> TableLayout | Non
 
     def is_data(row: Row) -> bool:
         found = sum(is_number(row[i]) for i in numeric if i < len(row))
-        return not is_comment(row) and 2 * found > len(numeric) and not _is_numbering(row)
+        return not is_comment(row) and 2 * found > len(numeric)
 
     first = next((position for position, row in enumerate(rows) if is_data(row)), None)
     if first is None:
@@ -85,6 +86,8 @@ def locate(rows: Sequence[Row], *, row_names: bool = False) -> TableLayout | Non
     above = {position: row for position, row in enumerate(rows[:first]) if row}
     named = {position: names for position, row in above.items() if (names := _names(row, width, numeric, row_names))}
     headers = {position: names for position, names in named.items() if not is_comment(rows[position])} or named
+    if not headers and _is_numbering(rows[first], rows[first + 1 : first + 2]):
+        return TableLayout(rows[first], first + 1, width, numeric)
     if not headers:
         typed = [position for position, row in above.items() if not is_comment(row) and not any(map(is_number, row))]
         start = next(i for i, row in enumerate(rows) if i == first or (len(row) == width and i > max(typed or [-1])))
@@ -105,17 +108,17 @@ def _names(row: Row, width: int, numeric: frozenset[int], row_names: bool) -> Ro
             return None
     if row_names and len(names) == width - 1:
         names = ["", *names]
-    if len(names) < width or (len(names) > width and width == 1):
+    if len(names) < width:
         return None
     labels = [names[i] for i in numeric if i or names[i]]
-    if _is_numbering(row):
-        return names
     return names if labels and not any(is_number(label) or is_missing(label) for label in labels) else None
 
 
-def _is_numbering(row: Row) -> bool:
-    """The header that pandas writes for unnamed columns."""
-    cells = row[1:] if row and not is_number(row[0]) and len(row[0]) < 1 else row
+def _is_numbering(row: Row, below: Sequence[Row]) -> bool:
+    """The header that pandas writes for unnamed columns, as opposed to the row of run 0."""
+    if row[0] == "0" and below and below[0][:1] == ["1"] and len(row) < 4:
+        return False
+    cells = row[1:] if names_runs(row[0]) or not row[0] else row
     return len(cells) > 1 and all(cell == str(i) for i, cell in enumerate(cells))
 
 

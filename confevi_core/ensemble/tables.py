@@ -1,6 +1,7 @@
 """Tables with a row for each run: delimited text, Excel and NumPy files."""
 
 import csv
+import os
 import re
 import warnings
 from collections import Counter
@@ -38,7 +39,7 @@ def read_table(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
     return table.set_index(ids[0]).rename_axis(ids[0] or "run")
 
 
-def read_columns(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
+def read_columns(path: str | os.PathLike[str], *, sheet: str | None = None) -> pd.DataFrame:
     """Every column of a table. A cell of text among numbers is kept as text; an empty cell is NaN."""
     path = Path(path).expanduser()
     with opening_table(path):

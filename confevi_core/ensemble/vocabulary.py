@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+TRAIN_ONLY = "train_only"
+"""The column or attribute that marks runs which were chosen adaptively."""
+
 _RUN = (
     "run|member|mem|ens|ensemble|ensemble_member|reali[sz]ation|case|sim|simulation|sample|design|exp|experiment"
     "|job|trial|eval|task"
@@ -20,7 +23,7 @@ _DIRECTIONS = {
     "y": r"n?y|y[_a-z0-9]|y_\w+|r?lat|lat_\w+|latitude|south_north\w*",
     "z": r"n?z1?|z[_a-z0-9]|z_\w+|p?lev|levels?|layers?|depth\w*|height|altitude|n_vert_levels\w*|bottom_top\w*",
 }
-_GEOMETRY = r"[xyz]|r?c?(lon|lat)|longitude|latitude|\w*(mask|bnds|bounds)|\w+_(on_\w+|vertex|edge)|mesh_\w+|ref_\w+"
+_GEOMETRY = r"r?c?(lon|lat)|longitude|latitude|\w*(mask|bnds|bounds)|\w+_(on_\w+|vertex|edge)|mesh_\w+|ref_\w+"
 _GEOMETRY += r"|([xyz]|lon|lat|area|m(ax|in)_level|f)_cell|cell_area|bottom_depth|index_to_\w+|params?|parameters"
 _POINTS = r"n?_?(cells?|points?|nodes?|faces?|vertices|edges)|nod2|elem|ncol"
 

@@ -8,6 +8,7 @@ import typer
 
 from confevi_app.cli.options import Force
 from confevi_app.cli.sources import Source, takes_source
+from confevi_core.errors import ConfeviError
 
 if TYPE_CHECKING:
     from confevi_core.ensemble.ensemble import Ensemble
@@ -29,7 +30,7 @@ def inspect(
     """
     from confevi_core.ensemble.ensemble import Ensemble
     from confevi_core.ensemble.faults import NoParameters
-    from confevi_core.ensemble.opening import find_runs, resolve
+    from confevi_core.ensemble.opening import find_runs, resolve, separate
     from confevi_core.ensemble.recipes import write_recipe
     from confevi_core.files import check_writable
     from confevi_core.progress import reporting
@@ -37,7 +38,13 @@ def inspect(
     if output:
         check_writable(output, overwrite=force)
     given = dict(source.options)
-    options = resolve(source.location, given.pop("recipe", None), given)
+    first, *others = separate(source.location)
+    if output and (others or isinstance(first, list)):
+        raise ConfeviError("A recipe has one source. Name the files with a pattern in quotes, such as 'runs/*.nc'.")
+    if others:
+        show(source.open())
+        return
+    options = resolve(first, given.pop("recipe", None), given)
     if _show_table(options):
         return
     with reporting(True) as report:
@@ -80,7 +87,6 @@ def _show_first(found: Any) -> None:
 
     from confevi_core.ensemble.report import describe_grid, describe_values
     from confevi_core.ensemble.summary import summarise
-    from confevi_core.errors import ConfeviError
 
     facts = {"Runs": str(len(found.ids))} | describe_grid(found.grid)
     try:
@@ -100,7 +106,7 @@ def _show_table(options: Mapping[str, Any]) -> bool:
     from confevi_core.ensemble.faults import NoParameters
     from confevi_core.ensemble.tables import is_table, read_columns
 
-    if set(options) - {"source", "columns"} or not is_table(options["source"]):
+    if set(options) - {"source", "columns"} or isinstance(options["source"], list) or not is_table(options["source"]):
         return False
     table = read_columns(options["source"])
     _facts({"Table": f"{len(table)} rows, {len(table.columns)} columns"})

@@ -19,9 +19,10 @@ def _option(flag: str, metavar: str, text: str, kind: Any = str) -> Any:
 
 
 _ARGUMENT = Annotated[
-    str,
+    list[str],
     typer.Argument(
-        metavar="SOURCE", help="A file, a folder, a quoted pattern such as 'runs/{id}_{a}.nc', or a TOML recipe."
+        metavar="SOURCE...",
+        help="A file, a folder, a quoted pattern such as 'runs/{id}_{a}.nc', or a TOML recipe. Several are pooled.",
     ),
 ]
 _OPTIONS = {
@@ -44,14 +45,15 @@ _OF_THE_FIELD = ("variable", "time", "shape", "dtype", "mesh", "recipe")
 class Source:
     """Runs as a command line names them. `options` are those of `open_ensemble`."""
 
-    location: str
+    location: str | list[str]
     options: dict[str, Any]
 
     def open(self, **defaults: Any) -> "Ensemble":
         """Read and screen the runs. What the user typed overrides `defaults`."""
         from confevi_core.ensemble.opening import open_ensemble
 
-        return open_ensemble(self.location, **{"progress": True} | defaults | self.options)
+        options: dict[str, Any] = {"progress": True, **defaults, **self.options}
+        return open_ensemble(self.location, **options)
 
     def alike(self, location: str, parameters: str | None = None) -> "Source":
         """Other runs whose fields are read the same way. They have their own table: ids may repeat between sets."""
@@ -63,9 +65,10 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     """Make a command's parameter `source: Source` into the SOURCE argument and its options."""
 
     @functools.wraps(command)
-    def expanded(source: str, **given: Any) -> None:
+    def expanded(source: list[str], **given: Any) -> None:
         typed = {name: text for name in _OPTIONS if (text := given.pop(name, None))}
-        command(source=Source(source, {name: _parse(name, text) for name, text in typed.items()}), **given)
+        location = source[0] if len(source) == 1 else source
+        command(source=Source(location, {name: _parse(name, text) for name, text in typed.items()}), **given)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [

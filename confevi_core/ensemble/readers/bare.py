@@ -15,7 +15,7 @@ from confevi_core.ensemble.vocabulary import direction, is_run_axis, is_time, na
 from confevi_core.errors import ConfeviError
 
 BARE = "axis_"
-"""How the name of an axis starts if the file gives it none."""
+"""How the name of an axis starts if the file gives it none, and the key in a Dataset's encoding that says so."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ def assemble(arrays: Mapping[str, Bare], groups: Mapping[str, Mapping[str, Any]]
         if name.partition("/")[0] not in runs
         for key, value in found.items()
     }
-    return xr.Dataset(variables, stated, attrs)
+    dataset = xr.Dataset(variables, stated, attrs)
+    dataset.encoding[BARE] = not any(array.dims for array in arrays.values())
+    return dataset
 
 
 def _is_axis(name: str) -> bool:

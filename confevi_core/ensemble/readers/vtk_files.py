@@ -1,5 +1,6 @@
 """VTK files, XML and legacy. Cell data is placed at the cells' centres."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,11 +55,16 @@ def read(path: Path, layout: Layout) -> xr.Dataset:
 
 
 def _load(path: Path) -> Any:
-    reader = _READERS[path.suffix.lower()]()
+    reader: Any = _READERS[path.suffix.lower()]()
     reader.SetFileName(str(path))
     if isinstance(reader, vtkDataSetReader):
         for kind in ("Scalars", "Vectors", "Tensors", "Fields"):
             getattr(reader, f"ReadAll{kind}On")()
+        if _ends_mid_line(path):
+            # VTK notices that text ends early only if a line break follows the last number.
+            text = path.read_bytes() + b"\n"
+            reader.SetBinaryInputString(text, len(text))
+            reader.ReadFromInputStringOn()
     with _complaints(path):
         reader.UpdateInformation()
     if extent := reader.GetOutputInformation(0).Get(vtkStreamingDemandDrivenPipeline.WHOLE_EXTENT()):
@@ -68,6 +74,13 @@ def _load(path: Path) -> Any:
     if not (shape := reader.GetOutput()) or not shape.GetNumberOfPoints():
         raise ConfeviError(f"{path.name} is truncated or damaged: it holds no grid")
     return shape
+
+
+def _ends_mid_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        is_text = any(file.readline(1024).strip().upper() == b"ASCII" for _ in range(3))
+        file.seek(-1, os.SEEK_END)
+        return is_text and not file.read().isspace()
 
 
 @contextmanager
@@ -81,14 +94,14 @@ def _complaints(path: Path) -> Iterator[None]:
     finally:
         vtkOutputWindow.SetInstance(usual)
         vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_WARNING)
-    text = window.GetOutput() or ""
+    text = str(window.GetOutput())
     if any(word in text for word in ("Reader", "Parser")) and "higher reader version" not in text:
         raise ConfeviError(f"{path.name} is truncated or damaged")
 
 
 def _arrays(data: Any) -> dict[str, np.ndarray]:
     """Each component of a vector is a variable of its own."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for array in filter(None, map(data.GetArray, range(data.GetNumberOfArrays()))):
         name, values = array.GetName() or "field", np.array(vtk_to_numpy(array))
         if values.ndim > 1:
