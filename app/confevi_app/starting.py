@@ -81,6 +81,8 @@ class Start(Observable):
         self.trouble: Trouble | None = None
         self.fitted: Fitted | None = None
         self.job: Job | None = None
+        self.opened = 0
+        """How many explorers have been made."""
         self.cancel = threading.Event()
         self._device, self._runs_folder = device, runs_folder
         self._solver = None
@@ -115,6 +117,7 @@ class Start(Observable):
         state = State(surrogate, view, solver=given or solver, runs_folder=folder)
         state.set_parameters(design or {})
         self.workspace.publish(state=state)
+        self.publish(opened=self.opened + 1)
         if old:
             old.scene.close()
 
@@ -212,7 +215,7 @@ def _options(source: Path, settings: str) -> dict[str, Any]:
 
 def _trouble(error: Exception, source: Path) -> Trouble:
     if isinstance(error, ChoiceNeeded):
-        return Trouble(str(error), error.option, error.choices)
+        return Trouble(error.situation, error.option, error.choices)
     if isinstance(error, NoParameters):
         nearby = (path for place in ("*", "../*") for path in sorted(_home(source).glob(place)))
         tables = [os.path.relpath(path, _home(source)) for path in nearby if path.suffix.lower() in _TABLES]

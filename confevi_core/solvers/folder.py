@@ -17,9 +17,10 @@ from filelock import FileLock
 from confevi_core.ensemble.readers.access import FIELD_FILES
 from confevi_core.ensemble.recipes import RECIPE, write_recipe
 from confevi_core.ensemble.tables import write_table
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY
 from confevi_core.errors import ConfeviError
 from confevi_core.files import replacing
-from confevi_core.solvers.planning import FAILURE, RUN, TRAIN_ONLY, merge
+from confevi_core.solvers.planning import FAILURE, RUN, is_marked, merge
 from confevi_core.solvers.protocol import Solver
 
 _MARKER, _TABLE, _PREFIX = "solver.json", "design.csv", "run_"
@@ -110,7 +111,7 @@ class RunFolder:
             return pd.DataFrame(columns=list(types)).astype(types).set_index(RUN)
         try:
             table = pd.read_csv(path, dtype=str, keep_default_na=False)  # as text, so that no digit is rounded
-            table[TRAIN_ONLY] = table[TRAIN_ONLY].str.lower() != "false"
+            table[TRAIN_ONLY] = is_marked(table[TRAIN_ONLY])
             return table[list(types)].astype(types).set_index(RUN)
         except (OSError, ValueError, KeyError) as error:
             raise ConfeviError(f"Cannot read {path} ({error}). Restore it, or choose another folder.") from error

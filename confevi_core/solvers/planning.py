@@ -9,10 +9,12 @@ from scipy.spatial import KDTree
 
 from confevi_core.ensemble.limits import check_runs
 from confevi_core.ensemble.space import ParameterSpace
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 
-RUN, TRAIN_ONLY, FAILURE = BOOKKEEPING = "run", "train_only", "failure"
+RUN, FAILURE = "run", "failure"
+BOOKKEEPING = RUN, TRAIN_ONLY, FAILURE
 
 _SAME = 1e-10
 """Values closer than this share of their range are the same: a spreadsheet keeps only 15 digits."""
@@ -25,13 +27,18 @@ def checked(designs: pd.DataFrame, space: ParameterSpace, *, train_only: bool) -
     if designs.empty:
         raise ConfeviError("There are no designs to run. Give at least one.")
     check_runs(len(designs))
-    values = space.to_array(designs.drop(columns=[TRAIN_ONLY, FAILURE], errors="ignore"))
+    values = space.to_array(designs.drop(columns=FAILURE, errors="ignore"))
     for row in np.flatnonzero(~space.valid(values))[:1]:
         place = f"The design in row {designs.index[row]}" if len(designs) > 1 else "This design"
         raise ConfeviError(f"{place} breaks {listing(space.violations(values[row]))}. Correct it; nothing was run.")
-    marked = designs[TRAIN_ONLY].astype(bool).to_numpy() if TRAIN_ONLY in designs else False
+    marked = is_marked(designs[TRAIN_ONLY]) if TRAIN_ONLY in designs else False
     rows = pd.DataFrame(values, columns=list(space.names))
     return rows.assign(**{RUN: _ids(designs.index), TRAIN_ONLY: marked | train_only, FAILURE: ""})
+
+
+def is_marked(flags: pd.Series) -> np.ndarray:
+    """Whatever is not a plain no counts as `train_only`, since a doubtful run must not calibrate."""
+    return np.array([str(flag).lower() not in ("false", "0", "0.0", "no", "n", "", "nan") for flag in flags], bool)
 
 
 def merge(

@@ -99,7 +99,7 @@ def test_saving_never_replaces_a_file(start, source, tmp_path):
     idle(start)
     assert page.result.path.value.endswith("-2.confevi")
 
-    page.result.path.value = FOLDER
+    page.result.path.value_input = FOLDER
     page.result.save.clicks += 1
     assert "exists" in start.notice.text
     assert taken.read_text() == "precious"

@@ -180,6 +180,20 @@ def test_the_command_takes_a_spreadsheets_table(toy, folder, tmp_path):
     assert ce.open_ensemble(folder).parameters.loc[9].tolist() == [0.5, 1.75]
 
 
+def test_a_folders_table_can_be_run_again_elsewhere(toy, folder, tmp_path):
+    simulate(open_solver(toy.file), TABLE.assign(train_only=[False, True, False]), folder, random=True)
+    run_command(toy.file, "--table", folder / "design.csv", "--random", "-o", tmp_path / "again")
+    assert ce.open_ensemble(tmp_path / "again").train_only.tolist() == [False, True, False]
+
+
+def test_a_run_from_the_explorer_joins_an_ensemble_kept_elsewhere(toy, folder, tmp_path):
+    simulate(open_solver(toy.file), 3, folder)
+    simulate_one(open_solver(toy.file), {"a": 0.5, "b": 0.6}, tmp_path / "more")
+    runs = ce.open_ensemble([folder, tmp_path / "more"])
+    assert runs.train_only.tolist() == [False, False, False, True]
+    check_fields(runs)
+
+
 def test_the_command_fails_if_every_run_does(toy, folder):
     with pytest.raises(ce.ConfeviError, match="one of -n COUNT"):
         run_command(toy.file, "-o", folder)

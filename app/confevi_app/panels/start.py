@@ -16,8 +16,8 @@ from confevi_core import bundled
 class StartPage(StartPart):
     def build(self) -> pn.viewable.Viewable:
         self.bar = new_bar(self, link=["Back to the explorer", "./"] if self.state.workspace.state else [])
-        self._explorer = self.state.workspace.state
-        self.follow(self._leave, "job")
+        self._opened = self.state.opened
+        self.follow(self._leave, "opened")
         self.files, self.runs, self.fit, self.result = map(self.part, (Files, Runs, Fit, Result))
         datasets = row(*map(self._dataset, bundled.names()), gap=1.2)
         controls = column(self.files, self.fit, gap=1.2)
@@ -32,5 +32,5 @@ class StartPage(StartPart):
         return card(row(picture, column(words, button, gap=0.2), gap=1.2))
 
     def _leave(self) -> None:
-        if self.state.workspace.state is not self._explorer:
+        if self.state.opened != self._opened:
             self.bar.go("./")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import panel as pn
 
-from confevi_app.panels.start_part import StartPart, card, text_box
+from confevi_app.panels.start_part import StartPart, card, fill, shortened, text_box
 from confevi_app.panels.widgets import Choice, html, option, text
 from confevi_app.starting import MODEL_SUFFIX
 from confevi_core.errors import ConfeviError
@@ -18,7 +18,7 @@ _SHOWN = 300
 class Files(StartPart):
     def build(self) -> pn.viewable.Viewable:
         self.path = text_box("Folder, file or pattern")
-        self.path.param.watch(lambda _: self.soon(lambda: self._choose(self.path.value)), "enter_pressed")
+        self.path.param.watch(lambda _: self.soon(lambda: self._go(self._located(self.path.value))), "enter_pressed")
         self.entries = Choice(label="Files", css_classes=["files"], sizing_mode="stretch_width")
         self.on_input(self.entries, self._click)
         self.remark = text()
@@ -28,7 +28,7 @@ class Files(StartPart):
         return card(self.path, self.entries, self.remark, self.read)
 
     def _list(self) -> None:
-        self.path.value = str(self.state.folder)
+        fill(self.path, shortened(self.state.folder))
         self.background(partial(_entries, self.state.folder), self._show)
 
     def _show(self, names: list[str]) -> None:
@@ -42,9 +42,6 @@ class Files(StartPart):
             self.entries.value = None
         self._go(self.state.folder.parent if name == "../" else self.state.folder / name)
 
-    def _choose(self, typed: str) -> None:
-        self._go(self._located(typed))
-
     def _go(self, path: Path) -> None:
         if path.is_dir():
             self.state.publish(folder=path)
@@ -52,7 +49,7 @@ class Files(StartPart):
             self._take(path)
 
     def _read(self) -> None:
-        path = self._located(self.path.value)
+        path = self._located(self.path.value_input)
         if path.is_dir():
             self.state.publish(folder=path)
         self._take(path)

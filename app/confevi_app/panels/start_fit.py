@@ -5,7 +5,7 @@ from pathlib import Path
 
 import panel as pn
 
-from confevi_app.panels.start_part import StartPart, card, text_box
+from confevi_app.panels.start_part import StartPart, card, fill, shortened, text_box
 from confevi_app.panels.widgets import Choice, Slider, facts, html, option, row, text
 from confevi_app.starting import MODEL_SUFFIX, free_path
 from confevi_core.errors import ConfeviError
@@ -48,13 +48,12 @@ class Result(StartPart):
             mark = ("good", f"Saved as {fitted.saved.name}") if fitted.saved else ("hint", "Not saved yet")
             title = html('<h3>The surrogate of {} <small class="{}">{}</small></h3>', fitted.name, *mark)
             self.report.object = f'<div class="fitted">{title}{facts(fitted.surrogate.describe())}</div>'
-            self.path.value = str(fitted.saved or free_path(fitted.name, MODEL_SUFFIX))
+            fill(self.path, shortened(fitted.saved or free_path(fitted.name, MODEL_SUFFIX)))
 
     def _save(self) -> None:
-        path = Path(self.path.value.strip()).expanduser().absolute()
-        if not self.path.value.strip() or path.is_dir():
+        if not (typed := self.path.value_input.strip().removesuffix(MODEL_SUFFIX)) or typed.endswith("/"):
             raise ConfeviError(f"Give the model file a name, such as model{MODEL_SUFFIX}.")
-        path = path if path.suffix == MODEL_SUFFIX else path.with_name(path.name + MODEL_SUFFIX)
+        path = Path(typed + MODEL_SUFFIX).expanduser().absolute()
         if path.exists():
             raise ConfeviError(f"{path} exists. Choose another name.")
         self.background(partial(self.state.save, path), lambda _: None, key="save")

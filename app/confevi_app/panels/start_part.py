@@ -1,6 +1,7 @@
 """What the regions of the start page share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -42,3 +43,12 @@ def card(*objects: Any) -> pn.Column:
 
 def text_box(label: str, **options: Any) -> pn.widgets.TextInput:
     return pn.widgets.TextInput(label=label, margin=0, sizing_mode="stretch_width", **options)
+
+
+def shortened(path: Path) -> str:
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+
+
+def fill(box: pn.widgets.Widget, content: str) -> None:
+    """Buttons read a box's `value_input`: its `value` is sent on leaving the box, and can arrive after the click."""
+    box.param.update(value=content, value_input=content)
