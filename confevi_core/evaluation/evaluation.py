@@ -155,7 +155,7 @@ def _unseen(surrogate: "Surrogate", runs: Ensemble) -> Ensemble:
     runs = runs.conform(surrogate.grid, surrogate.space)
     runs = runs.select(surrogate.training.unrelated(runs, "evaluate"))
     if surrogate.calibrating is not None:
-        runs = runs.select(surrogate.calibrating.unrelated(runs, "evaluate"))
+        runs = runs.select(surrogate.calibrating.unrelated(runs, "evaluate", "calibration"))
     return runs
 
 

@@ -41,7 +41,8 @@ class Sample:
         """Coverage and width at each level that each size supports. `independent` holds the positions to use."""
         random = np.random.default_rng(0)
         for size in [size for size in SIZES if size + MIN_SCORED <= len(independent)][-SHOWN:]:
-            levels = [level for level in STOPS if rank(level, size, 2) <= size]
+            highest = {rank(level, size, 2): level for level in STOPS}  # few runs give several levels one rank
+            levels = [level for k, level in highest.items() if k <= size]
             splits = (random.permutation(independent) for _ in range(SPLITS))
             trials = [list(self._trial(order[:size], order[size:][:MAX_SCORED], levels)) for order in splits]
             for level, (coverage, width) in zip(levels, np.mean(trials, axis=0).tolist(), strict=True):

@@ -1,6 +1,7 @@
 """An evaluation in words: the same lines for the terminal, the notebook, the report and the app."""
 
 import math
+from collections.abc import Hashable
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,19 @@ if TYPE_CHECKING:
 
 
 def title(evaluation: "Evaluation") -> str:
-    return f"Evaluation of {evaluation.surrogate.title} on {_count(evaluation.summary['runs'], 'unseen run')}"
+    return f"Evaluation of {evaluation.surrogate.title} on {count(evaluation.summary['runs'], 'unseen run')}"
+
+
+def headlines(evaluation: "Evaluation") -> dict[str, str]:
+    s = evaluation.summary
+    raw, skill = s["guarantee"] == "none", s["skill_over_mean"]
+    return {
+        "Median error": share(s["median_error"]),
+        "Skill over the mean": f"{min(skill, 0.9999):.4g}" if skill >= NO_SKILL else "none",
+        f"{'Raw coverage' if raw else 'Coverage'} at {percent(s['level'])}": share(s["coverage"]),
+        f"Approved within {percent(s['tolerance'])}": f"{s['approved'] - s['approved_wrong']} of {s['runs']}",
+        "Wrongly approved": f"{s['approved_wrong']} of {s['runs']}",
+    }
 
 
 def sections(evaluation: "Evaluation") -> dict[str, dict[str, str]]:
@@ -30,12 +43,31 @@ def sections(evaluation: "Evaluation") -> dict[str, dict[str, str]]:
     return {name: {key: text for key, text in lines.items() if text} for name, lines in parts.items()}
 
 
-def worst_runs(evaluation: "Evaluation", count: int = 5) -> pd.DataFrame:
+def worst_runs(evaluation: "Evaluation") -> pd.DataFrame:
     """As text, with each run's design."""
-    worst = evaluation.worst(count)
+    worst = evaluation.worst()
     columns = {"Error": worst.error, "Bound": worst.error_bound, "Coverage": worst.coverage}
     scores = pd.DataFrame({name: values.map(share) for name, values in columns.items()}).assign(Decision=worst.decision)
     return pd.concat([scores, evaluation.designs.loc[worst.index].map("{:.4g}".format)], axis=1)
+
+
+def place(evaluation: "Evaluation", run: Hashable) -> str:
+    """Where a run's error ranks."""
+    errors = evaluation.runs.error
+    rank, total = int((errors < errors[run]).sum()) + 1, len(errors)
+    name = {total // 2 + 1: "the middle", 1: "the best", total: "the worst"}.get(rank, f"number {rank}")
+    return f"{name} of {total}"
+
+
+def outcome(evaluation: "Evaluation", run: Hashable) -> str:
+    row, level = evaluation.runs.loc[run], percent(evaluation.summary["level"])
+    side = "within" if row.error <= row.error_bound else "above"
+    bound = f", {side} its bound of {share(row.error_bound)}" if math.isfinite(row.error_bound) else ""
+    return f"Error {share(row.error)}{bound}. The {level} interval held in {share(row.coverage)} of the voxels."
+
+
+def nearest_name(scores: dict[str, Any]) -> str:
+    return "nearest run" if scores["nearest_from_runs"] else "nearest run, as modelled"
 
 
 def html(evaluation: "Evaluation") -> str:
@@ -48,9 +80,15 @@ def html(evaluation: "Evaluation") -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{table}<h4>The worst runs</h4>{worst}</div>'
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def share(value: float) -> str:
     if not math.isfinite(value):
         return "none"
+    if 0.9995 <= value < 1:  # one miss must not read as 100%
+        return "99.9%"
     return f"{100 * value:.3g}%" if value < 9.995 else f"{100 * value:,.0f}%"
 
 
@@ -72,7 +110,7 @@ def _accuracy(s: dict[str, Any], units: str, *, log: bool) -> dict[str, str]:
     nearest = "it" if s["nearest_from_runs"] else "the model's own field at the nearest training design"
     pooled = f"{s['pooled_psnr']:.1f} dB of the pooled error"
     renders = s.get("render_ssim", math.nan)
-    left_out = f"; left out {_count(s['near_copies'], 'run')} too close to the model's own" * bool(s["near_copies"])
+    left_out = f"; left out {count(s['near_copies'], 'run')} too close to the model's own" * bool(s["near_copies"])
     adaptive = f"; {s['adaptive_runs']} chosen adaptively, for which nothing is promised" * bool(s["adaptive_runs"])
     return {
         "Runs": f"{s['runs']}{left_out}{adaptive}" if left_out or adaptive else "",
@@ -83,7 +121,7 @@ def _accuracy(s: dict[str, Any], units: str, *, log: bool) -> dict[str, str]:
         "RMSE": f"{s['rmse']:.3g}{units}",
         "PSNR": f"{s['psnr']:.1f} dB as the mean of the runs, {pooled} (peak {s['peak']:.4g}{units})",
         "SSIM of the field": _known(s["ssim"], f"{s['ssim']:.4f}"),
-        "SSIM of renders": _known(renders, f"{renders:.4f}, on {_count(s.get('rendered_runs', 0), 'run')}"),
+        "SSIM of renders": _known(renders, f"{renders:.4f}, on {count(s.get('rendered_runs', 0), 'run')}"),
     }
 
 
@@ -123,7 +161,7 @@ def _intervals(evaluation: "Evaluation", units: str) -> dict[str, str]:
 def _gate(s: dict[str, Any]) -> dict[str, str]:
     def record(decision: str) -> str:
         wrong = f", {s[f'{decision}_wrong']} with an error above {percent(s['tolerance'])}"
-        return _count(s[decision], "run") + wrong * bool(s[decision])
+        return count(s[decision], "run") + wrong * bool(s[decision])
 
     held = _known(s["bound_coverage"], f"held in {share(s['bound_coverage'])} of runs")
     lines = {decision.upper(): record(decision) for decision in ("approved", "review", "reject")}
@@ -132,7 +170,3 @@ def _gate(s: dict[str, Any]) -> dict[str, str]:
 
 def _known(value: float, text: str) -> str:
     return "" if math.isnan(value) else text
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,9 +8,10 @@ from confevi_app.cli.fit import fit
 from confevi_app.cli.predict import predict
 from confevi_app.cli.running import new_app, run
 from confevi_app.cli.simulate import simulate
+from confevi_app.cli.suggest import suggest
 
 app = new_app("Learn a surrogate from simulation runs, and ask it questions. To explore one, use confevi-app.")
-for command in (fit, calibrate, predict, assess, evaluate, figure, simulate):
+for command in (fit, calibrate, predict, assess, evaluate, figure, suggest, simulate):
     app.command()(command)
 
 
