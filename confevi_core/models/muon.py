@@ -14,8 +14,8 @@ _POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # five rounds of it take every singular
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: list[Tensor], lr: float, dtype: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": lr})
+    def __init__(self, matrices: list[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
         self._dtype, self._batches = dtype, defaultdict(list)
         for matrix in matrices:
             self._batches[tuple(sorted(matrix.shape))].append(matrix)
@@ -23,12 +23,13 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
         for shape, same in self._batches.items():
             slopes = torch.stack([_wide(matrix.grad) for matrix in same])
             steps = slopes.lerp(self._momenta[shape].lerp_(slopes, 1 - MOMENTUM), MOMENTUM)
             for matrix, step in zip(same, _orthogonal(steps, self._dtype), strict=True):
-                rate = self.param_groups[0]["lr"] * max(matrix.shape[0] / matrix.shape[1], 1) ** 0.5
-                _wide(matrix).add_(step, alpha=-rate)
+                tallness = max(matrix.shape[0] / matrix.shape[1], 1)
+                _wide(matrix).mul_(1 - rate * decay).add_(step, alpha=-rate * tallness**0.5)
 
 
 def _wide(matrix: Tensor) -> Tensor:

@@ -12,14 +12,14 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, pad, silu
+from torch.nn.functional import linear, pad, rms_norm, silu
 
 from confevi_core.models.process import Place
 
 BLOCKS = 8  # in a tile
 MAX_TILES = 2048  # a larger grid gets larger blocks
-CODE, MIXES, TILE_WIDTH, BLOCK_WIDTH = 128, 16, 96, 64
-CODE_LAYERS, TILE_LAYERS, BLOCK_LAYERS = 3, 1, 2
+CODE, MIXES, TILE_WIDTH, BLOCK_WIDTH = 128, 20, 112, 80
+CODE_LAYERS, TILE_LAYERS, BLOCK_LAYERS = 3, 2, 2
 
 
 class Tiling:
@@ -70,7 +70,7 @@ class Network:
         sizes = {f"code{i}": (CODE, CODE if i else d) for i in range(CODE_LAYERS)}
         sizes |= {"mix": (MIXES, CODE), "direct": (MIXES, d), "style": (2 * TILE_WIDTH + 1, CODE)}
         for i in range(TILE_LAYERS):
-            sizes |= {f"widen{i}": (2 * TILE_WIDTH, TILE_WIDTH), f"narrow{i}": (TILE_WIDTH, 2 * TILE_WIDTH)}
+            sizes |= {f"widen{i}": (4 * TILE_WIDTH, TILE_WIDTH), f"narrow{i}": (TILE_WIDTH, 2 * TILE_WIDTH)}
         sizes |= {"split": (BLOCKS * BLOCK_WIDTH, TILE_WIDTH), "voxels": (tiling.block_voxels, BLOCK_WIDTH)}
         sizes |= {f"block{i}": (BLOCK_WIDTH, BLOCK_WIDTH) for i in range(BLOCK_LAYERS)}
         weights = {"middle": designs.mean(0).float(), "spread": designs.std(0).clamp_min(1e-3).float()}
@@ -100,10 +100,11 @@ class Network:
         for i in range(CODE_LAYERS):
             code = silu(layer(f"code{i}", code))
         mix = pad(layer("mix", code) + layer("direct", design), (1, 0), value=1.0)
-        gain, shift, size = layer("style", code).split(TILE_WIDTH, 1)
+        gain, shift, size = layer("style", code).split(w["tile.grid"].shape[2], 1)
         x = mix.to(dtype) @ w["tile.grid"][chosen].to(dtype) * (1 + gain).to(dtype) + shift.to(dtype)
         for i in range(TILE_LAYERS):
-            x = x + layer(f"narrow{i}", silu(layer(f"widen{i}", x)))
+            gate, value = layer(f"widen{i}", rms_norm(x, x.shape[2:], eps=1e-3)).chunk(2, 2)
+            x = x + layer(f"narrow{i}", silu(gate) * value)
         x = (layer("split", x) + w["block.grid"][chosen].to(dtype)).unflatten(2, (BLOCKS, -1))
         for i in range(BLOCK_LAYERS):
             x = x + layer(f"block{i}", silu(x))

@@ -5,12 +5,15 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.optim import Adam, Optimizer
+from torch.optim import Adam, AdamW, Optimizer
 
 from confevi_core.devices import has_bfloat16
 from confevi_core.models.muon import Muon
 from confevi_core.models.network import Network
 from confevi_core.models.paper import PaperNetwork
+
+ERROR_POWER = 0.2
+"""Of a run's squared error. At 1 the few violent runs would take all the attention, and near 0 the calmest would."""
 
 
 class Student(Protocol):
@@ -26,9 +29,9 @@ class Student(Protocol):
 
 
 class TileStudent:
-    """Learns each run's rms error from a sample of tiles, drawn more often where the errors are large."""
+    """Learns from a sample of tiles, drawn more often where the errors are large."""
 
-    batch, tiles_a_step = 32, 48
+    batch, tiles_a_step = 48, 48
 
     def __init__(self, network: Network, fields: Tensor, varies: Tensor, random: torch.Generator) -> None:
         self.network: Network | PaperNetwork = network
@@ -45,8 +48,11 @@ class TileStudent:
         grids = [w.requires_grad_() for w in weights.values() if w.ndim == 3]
         matrices = [w.requires_grad_() for w in weights.values() if w.ndim == 2]
         biases = [w.requires_grad_() for w in weights.values() if w.ndim == 1]
-        groups = [{"params": grids, "lr": 0.04}, {"params": biases, "lr": 0.003}]
-        return [Adam(groups, betas=(0.9, 0.99), eps=1e-12, fused=True), Muon(matrices, 0.015, self._dtype)]
+        groups = [
+            {"params": grids, "lr": 0.04, "weight_decay": 0.005},
+            {"params": biases, "lr": 0.003, "weight_decay": 0},
+        ]
+        return [AdamW(groups, betas=(0.9, 0.99), eps=1e-12, fused=True), Muon(matrices, 0.018, 0.02, self._dtype)]
 
     def loss(self, warped: Tensor, runs: Tensor) -> Tensor:
         tiles, importance = self._draw()
@@ -57,7 +63,7 @@ class TileStudent:
         errors = (errors @ self._counted[tiles, :, None].to(device))[..., 0] / truth.shape[2]
         by_run = importance.to(device) @ errors + 1e-12
         self._errors[tiles] = self._errors[tiles].lerp((errors / by_run).mean(1).detach().cpu().nan_to_num(1.0), 0.1)
-        return by_run.sqrt().mean()
+        return by_run.pow(ERROR_POWER).mean()
 
     def _draw(self) -> tuple[Tensor, Tensor]:
         """Tiles, and the weights that make a sum over them an estimate of the mean over all."""

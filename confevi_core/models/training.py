@@ -14,8 +14,9 @@ from confevi_core.models.paper import PaperNetwork
 from confevi_core.models.students import Student
 
 WARM_UP = 0.02
-HELD_UNTIL = 0.85  # of the schedule; after it the validation runs train too
+HELD_UNTIL = 0.7  # of the schedule; after it the validation runs train too
 CHECKS, PATIENCE = 20, 5
+AVERAGED = 0.04  # the share of the latest steps whose weights are averaged, which removes the noise of a high rate
 
 
 @dataclass
@@ -26,7 +27,6 @@ class Trainer:
     varies: Tensor
     random: torch.Generator
     tick: Callable[[float], None]
-    _taken: int = 0
 
     def train(
         self, learn: np.ndarray, validate: np.ndarray, seconds: float, *, effort: float = 1.0, finish: bool = True
@@ -38,20 +38,21 @@ class Trainer:
         """
         steps = max(effort * self.student.passes * len(learn) / self.student.batch, 1)
         end, until = time.monotonic() + seconds, HELD_UNTIL if finish and len(validate) else 1.0
-        self._descend(learn, validate, (0.0, until), steps * until, seconds * until)
-        held = self._snapshot()
-        if until < 1:
-            everything = np.concatenate([learn, validate])
-            self._descend(everything, validate[:0], (until, 1.0), self._taken * (1 - until), end - time.monotonic())
-        return held, self._snapshot()
+        held, taken = self._descend(learn, validate, (0.0, until), steps * until, seconds * until)
+        if until == 1:
+            return held, held
+        everything, steps = np.concatenate([learn, validate]), taken * (1 - until) / until
+        return held, self._descend(everything, validate[:0], (until, 1.0), steps, end - time.monotonic())[0]
 
     def _descend(
         self, learn: np.ndarray, validate: np.ndarray, span: tuple[float, float], steps: float, seconds: float
-    ) -> None:
-        optimisers = self.student.optimisers()
+    ) -> tuple[Network | PaperNetwork, int]:
+        """Follow a span of the schedule. Gives the best network on `validate`, where the student is left, and the steps."""
+        optimisers, weights = self.student.optimisers(), self.student.network.weights
         groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
-        best, lowest, stale = self._snapshot(), math.inf, 0
-        start, done, checked, self._taken = time.monotonic(), 0.0, 0.0, 0
+        average = {name: weight.detach().clone() for name, weight in weights.items()}
+        best, lowest, stale = self._rounded(average), math.inf, 0
+        start, done, checked, taken = time.monotonic(), 0.0, 0.0, 0
         while done < 1 and seconds > 0 and stale < PATIENCE:
             stage = span[0] + done * (span[1] - span[0])
             for group, rate in groups:
@@ -59,19 +60,20 @@ class Trainer:
             self.tick(stage)
             if not self._step(optimisers, learn):
                 break
-            self._taken += 1
-            spent = time.monotonic() - start
+            taken, spent = taken + 1, time.monotonic() - start
+            for name, weight in weights.items():
+                average[name].lerp_(weight.detach(), 1 / (1 + AVERAGED * taken))
             # The first steps are slow, and must not count as the pace.
-            affordable = (seconds - spent) * self._taken / spent if spent > seconds / 50 else math.inf
-            done += (1 - done) / max(min(steps - self._taken, affordable) + 1, 1)
+            affordable = (seconds - spent) * taken / spent if spent > seconds / 50 else math.inf
+            done += (1 - done) / max(min(steps - taken, affordable) + 1, 1)
             if done >= 1 or (done - checked) * CHECKS >= 1:
-                checked, error = done, self._error(validate)
-                stale = 0 if error <= lowest else stale + 1
-                if not stale:
-                    best, lowest = self._snapshot(), error
+                network = self._rounded(average)
+                checked, error = done, self._error(network, validate)
+                best, lowest, stale = (network, error, 0) if error <= lowest else (best, lowest, stale + 1)
         with torch.no_grad():
-            for name, weight in self.student.network.weights.items():
+            for name, weight in weights.items():
                 weight.copy_(best.weights[name]).grad = None
+        return best, taken
 
     def _step(self, optimisers: list[torch.optim.Optimizer], learn: np.ndarray) -> bool:
         """False if the loss or its slope is no longer finite."""
@@ -86,13 +88,10 @@ class Trainer:
             optimiser.zero_grad()
         return True
 
-    @torch.no_grad()
-    def _error(self, runs: np.ndarray) -> float:
-        network = self.student.network
+    def _error(self, network: Network | PaperNetwork, runs: np.ndarray) -> float:
         misses = (network.fields(self.warped[run : run + 1])[0].cpu() - self.fields[run] for run in runs)
-        return sum(float((miss * self.varies).norm()) for miss in misses)
+        return sum(float((miss * self.varies).norm()) ** 0.5 for miss in misses)
 
-    def _snapshot(self) -> Network | PaperNetwork:
-        # Rounded to float16, which halves the file and is far finer than any error of the network.
-        weights = {name: w.detach().half().float() for name, w in self.student.network.weights.items()}
-        return replace(self.student.network, weights=weights)
+    def _rounded(self, weights: dict[str, Tensor]) -> Network | PaperNetwork:
+        # float16 halves the file, and is far finer than any error of the network.
+        return replace(self.student.network, weights={name: weight.half().float() for name, weight in weights.items()})

@@ -90,7 +90,7 @@ def test_training_stops_early_when_validation_stalls(brief, monkeypatch):
     brief(400)
     steps, loss, checks = count(), students.TileStudent.loss, count()
     monkeypatch.setattr(students.TileStudent, "loss", lambda *a: (next(steps), loss(*a))[1])
-    monkeypatch.setattr(training.Trainer, "_error", lambda self, runs: next(checks) if len(runs) else 0)
+    monkeypatch.setattr(training.Trainer, "_error", lambda self, network, runs: next(checks) if len(runs) else 0)
     ce.fit(front_runs(30, 0, (4, 4)), calibration=front_runs(5, 1, (4, 4)), model="cnn", progress=False)
     assert next(steps) < 160
 
