@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from confevi_app.solving import SolverRuns, Truth
+    from confevi_core.evaluation.evaluation import Evaluation
     from confevi_core.solvers.protocol import Solver
     from confevi_core.surrogate import Surrogate
     from confevi_core.trust.report import TrustReport
@@ -44,6 +45,10 @@ class State(Observable):
         self.drawn = threading.Event()
         """Set whenever a browser has taken a frame. What moves by itself waits for it, so as not to outrun the page."""
         self.truth: Truth | None = None
+        self.evaluation: Evaluation | None = None
+        self.quantity = surrogate.quantities[0]
+        self.suggested: tuple[tuple[Any, dict[str, float]], ...] = ()
+        """The next runs to make, as (id, design)."""
         self.solving = False
         self.runs: SolverRuns | None = None
         if solver is not None:

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 app = new_app("Explore a surrogate live in the browser. With no model, a start page opens.")
 
-_TIDY_SECONDS = 3
-
 
 @app.command()
 def launch(
@@ -54,7 +52,10 @@ def launch(
             start.open_dataset(dataset, view=view, design=design)
         elif model is not None:
             start.open_model(model, view=view, design=design)
-        from confevi_app import jobs
+        from confevi_app.server.screen import warm_up
+
+        if state := start.workspace.state:
+            warm_up(state)
         from confevi_app.server.host import host
 
         url = host().url(start.workspace, host().listen(listener.dup()))
@@ -67,7 +68,6 @@ def launch(
                 display.open_in_browser(url, start.workspace)
             typer.echo("Serving on this machine only. Press Ctrl-C to stop.", err=True)
             display.wait_for_interrupt()
-        jobs.cancel_all(_TIDY_SECONDS)
 
 
 def _prepare(**options: Any) -> "Start":

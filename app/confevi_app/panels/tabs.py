@@ -16,6 +16,7 @@ TABS = (
     Tab("Inspect", "inspection:Inspection"),
     Tab("Colours", "colours:Colours"),
     Tab("Compare", "comparison:Comparison"),
+    Tab("Validation", "validation:Validation"),
     Tab("Export", "export:Export"),
     Tab("Guide", "guide:Guide"),
 )

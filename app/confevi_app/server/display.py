@@ -44,4 +44,4 @@ def open_in_window(url: str) -> None:
 def wait_for_interrupt() -> None:
     with suppress(KeyboardInterrupt):
         while True:
-            time.sleep(3600)
+            time.sleep(0.2)  # a signal that another thread receives does not end a sleep

@@ -18,22 +18,29 @@ from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.web import StaticFileHandler
 
+from confevi_app import jobs
 from confevi_app.panels import page
 from confevi_app.server.bridge import start_trame
 from confevi_app.server.downloads import DownloadHandler
 from confevi_app.server.guard import Guard
+from confevi_app.server.screen import finish_drawing
 from confevi_app.server.sockets import LOOPBACK, bind
 from confevi_app.server.workspace import Workspace
 
 T = TypeVar("T")
+
+_TIDY_SECONDS = 10
 
 
 class Host:
     def __init__(self) -> None:
         self._ports: list[int] = []
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="confevi-server", daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="confevi-server", daemon=True)
+        self._thread.start()
         self._server = self._run(_start())
+        # `atexit` would be too late: before it, Python waits for the jobs and refuses the pages' new ones.
+        threading._register_atexit(self._stop)  # type: ignore[attr-defined]
 
     def listen(self, listener: socket.socket) -> int:
         async def add() -> None:
@@ -56,6 +63,12 @@ class Host:
 
     def url(self, workspace: Workspace, port: int | None = None) -> str:
         return f"http://{LOOPBACK}:{self.port(port)}/?token={workspace.token}"
+
+    def _stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(_TIDY_SECONDS)
+        jobs.cancel_all(_TIDY_SECONDS)
+        finish_drawing()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -45,6 +45,15 @@ def make_room_for(state: State) -> None:
     _drawn.add(state)
 
 
+def warm_up(state: State) -> None:
+    """Find the scales and start OpenGL while the browser is still loading the page."""
+    _drawing.submit(state.scene.render, state.view, (600, 400), draft=True)
+
+
+def finish_drawing() -> None:
+    _drawing.shutdown(cancel_futures=True)
+
+
 class Screen:
     """Lives on the server's event loop. Frames are drawn on one other thread."""
 
