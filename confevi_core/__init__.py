@@ -13,15 +13,17 @@ if TYPE_CHECKING:
     from confevi_core.ensemble.ensemble import Ensemble
     from confevi_core.ensemble.opening import open_ensemble
     from confevi_core.fitting import fit
+    from confevi_core.improving import improve
     from confevi_core.models.paper import Paper
     from confevi_core.surrogate import Surrogate, load
 
-__all__ = ["ConfeviError", "Ensemble", "Paper", "Quantity", "Surrogate", "fit", "load", "open_ensemble"]
+__all__ = ["ConfeviError", "Ensemble", "Paper", "Quantity", "Surrogate", "fit", "improve", "load", "open_ensemble"]
 
 _HOMES = {
     "Ensemble": "ensemble.ensemble",
     "open_ensemble": "ensemble.opening",
     "fit": "fitting",
+    "improve": "improving",
     "Paper": "models.paper",
     "Quantity": "calibration.quantities",
     "Surrogate": "surrogate",

@@ -59,7 +59,7 @@ def fit(
         quantities: Quantities to calibrate too. Means and integrals over a box need no declaring.
         progress: Whether to draw a bar, or a function `(stage, share done)`, which cancels the fit by raising.
     """
-    deadline, chosen = time.monotonic() + _checked(runs, model, time_budget, seed), choose_device(device)
+    deadline, chosen = time.monotonic() + check_options(runs, model, time_budget, seed), choose_device(device)
     train, calibration = (runs, calibration) if calibration is not None else _divide(runs, seed)
     _check_size(train)
     ledger = Ledger.of(train, np.full(len(train), np.nan))
@@ -84,7 +84,7 @@ def fit(
         return surrogate if calibration is None else _calibrated(surrogate, calibration, quantities, report)
 
 
-def _checked(runs: Ensemble, model: str | Paper, time_budget: float, seed: int) -> float:
+def check_options(runs: Ensemble, model: str | Paper, time_budget: float, seed: int) -> float:
     check_ensemble(runs)
     if not isinstance(model, Paper) and model not in MODELS:
         raise ConfeviError(f"The model must be one of {', '.join(MODELS)}, but got {model!r}.")

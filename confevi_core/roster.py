@@ -22,7 +22,7 @@ class Roster:
 
     @classmethod
     def of(cls, runs: Ensemble, names: tuple[str, ...], earlier: "Roster | None" = None) -> "Roster":
-        failed = getattr(runs, "failed", runs.parameters[:0])[list(names)]
+        failed = runs.failed[list(names)]
         ids, designs = plain_ids(failed.index.tolist()), failed.to_numpy(float)
         taken = plain_ids([*runs.parameters.index.tolist(), *runs.problems.index.tolist()])
         if earlier is None:

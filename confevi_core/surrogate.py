@@ -13,7 +13,7 @@ import torch
 import xarray as xr
 
 from confevi_core import answers, bundled, storage
-from confevi_core.analysis import estimates
+from confevi_core.analysis import estimates, indices, inverse, next_runs, slopes, sweeps
 from confevi_core.calibration.calibration import Calibration, calibrate, trials_of
 from confevi_core.calibration.intervals import SCORES
 from confevi_core.calibration.promise import Promise, levels
@@ -33,7 +33,7 @@ from confevi_core.roster import Roster
 from confevi_core.scaling import Scaling
 from confevi_core.summary import describe
 from confevi_core.trust.envelope import Envelope
-from confevi_core.trust.gate import Gate, residual_limit
+from confevi_core.trust.gate import Gate, Query, residual_limit
 from confevi_core.trust.report import TrustReport
 from confevi_core.validation import Validation
 
@@ -182,6 +182,13 @@ class Surrogate:
 
     quantity = estimates.estimate
     with_quantities = estimates.with_quantities
+    response_curves = sweeps.response_curves
+    verdict_map = sweeps.verdict_map
+    derivatives = slopes.derivatives
+    sensitivity = indices.sensitivity
+    search = inverse.search
+    match = inverse.match
+    suggest = next_runs.suggest
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one file that `load` opens anywhere. Residuals and users' quantities are code, and are not saved."""
@@ -256,10 +263,11 @@ class Surrogate:
         return {}
 
     def _judge(self, design: np.ndarray, tolerance: float, confidence_level: float) -> TrustReport:
-        bound = self._gate.error_bound(self._forecast(design).spread, confidence_level)
-        distance = float(self._envelope.distances(self._unit(design)[None])[0])
-        broken = self.space.violations(design)
-        return self._gate.judge(broken, distance, self._residual(design), bound, tolerance, confidence_level)
+        unit = self._unit(design)
+        outside = [self.space.names[index] for index in np.flatnonzero(self._envelope.outside(unit))]
+        spread, distance = self._forecast(design).spread, float(self._envelope.distances(unit[None])[0])
+        query = Query(spread, distance, self._residual(design), self.space.violations(design), outside)
+        return self._gate.judge(query, tolerance, confidence_level)
 
     def _residual(self, design: np.ndarray) -> float:
         if self.residual is None:
@@ -282,8 +290,9 @@ class Surrogate:
         if self.residual is not None:
             designs = self.calibrating.designs if self.calibrating else self._stand_ins(units)
             limit = residual_limit(np.array([self._residual(design) for design in designs]))
-        own = calibration is None
-        distances = self._envelope.distances(units, self.training.groups) if own else calibration.distances.numpy()  # type: ignore[union-attr]
+        distances = (
+            calibration.distances.numpy() if calibration else self._envelope.distances(units, self.training.groups)
+        )
         return Gate(calibration, self.training.typical_error, distances, limit)
 
     def _stand_ins(self, units: np.ndarray) -> np.ndarray:
