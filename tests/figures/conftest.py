@@ -20,13 +20,13 @@ def flat():
 
 @pytest.fixture(scope="session")
 def curve():
-    return fitted(front_runs(24, seed=0, shape=(40,)))
+    return fitted(front_runs(8, seed=0, shape=(40,)))
 
 
 @pytest.fixture(scope="session")
 def odd():
     """Long names with markup in them, tiny values, huge coordinates and a mask."""
-    designs = front_designs(24, seed=0)
+    designs = front_designs(8, seed=0)
     fields = (1e-17 * front_fields(designs, (16, 24))).rename(ODD_FIELD).assign_attrs(units="kg m-3 s-1")
     fields = fields.assign_coords(x=("x", np.linspace(1e24, 3e24, 24), {"units": "cm"}))
     fields.values[:, :5, :8] = np.nan

@@ -78,6 +78,7 @@ def test_text_is_whole_and_apart(request, model, entries, options):
     [
         ({}, {}, 3, "below"),
         ({}, {"width": "single"}, 2, "below"),
+        ({"fields": ("prediction", "width")}, {}, 2, "beside"),
         ({"fields": ("prediction", "width"), "pins": 2, "compare": "side"}, {}, 3, "row"),
     ],
 )

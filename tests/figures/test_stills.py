@@ -82,6 +82,7 @@ def test_an_svg_has_real_text_and_only_the_data_as_images(flat, tmp_path):
     assert {"a", "b", "Interval width", "energy (J)", "x (m)"} <= set(texts(path))
     assert flat.promise() in " ".join(texts(path))
     assert len(list(ElementTree.parse(path).iter(f"{SVG}image"))) == 2
+    assert all(float(clip.get("height")) > 0 for clip in ElementTree.parse(path).iter(f"{SVG}rect"))
     plain = texts(save_figure(flat, TWO, tmp_path / "b.svg", dpi=80, letters=False, caption=False))
     assert "a" not in plain
     assert "radius" not in " ".join(plain)

@@ -61,7 +61,7 @@ class Plan:
         """Large boxes count for it. Empty places, unused width and a tall page count against it."""
         filled = len(self.panels) / (layout.columns * math.ceil(len(self.panels) / layout.columns))
         used, tall = 1 - 2 * layout.places[0][0] / self.sheet.width, layout.height / self.height
-        return layout.box[1] * filled**2 * used / max(tall, tall**0.3) * (0.92 if layout.keys == "below" else 1)
+        return layout.box[1] * filled**2 * used / max(tall, tall**0.5) * (0.92 if layout.keys == "below" else 1)
 
     def _sides(self, columns: int) -> tuple[str, ...]:
         shown = [(panel.bar, panel.legend) for panel in self.panels]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -76,11 +77,13 @@ def _frames(page: Page, views: list[View], progress: Progress) -> Iterator[bytes
         with house_style():
             pixels, _ = FigureCanvasAgg(page.compose(view, painted)).print_to_buffer()
         yield pixels
+        if i % 8 == 7:
+            gc.collect()  # a figure's pixels sit in reference cycles, and would pile up
 
 
 def _encode(frames: Iterable[bytes], size: tuple[int, int], path: Path, *, paper: str, comment: str) -> None:
     source = f"-v error -f rawvideo -pix_fmt rgba -s {size[0]}x{size[1]} -r {FRAME_RATE} -i -".split()
-    output = [*_ENCODING.format(paper=paper).split(), "-metadata", f"comment={comment}", path.resolve()]
+    output = [*_ENCODING.format(paper=paper).split(), "-metadata", f"comment={comment}", str(path.resolve())]
     log = path.with_suffix(".log")
     with (
         log.open("wb") as errors,

@@ -73,8 +73,8 @@ class Page:
                 below, above = np.any([other.beyond for _, other in sharing], axis=0).tolist()
                 self._draw_key(pen, panel, (below, above), x, y)
         for i, line in enumerate(self._caption):
-            y = self._top + layout.height + (GAP + LEADING * _SMALL * (i + 0.5)) * pen.em
-            pen.text(line, EDGE * pen.em, y, scale=_SMALL, ha="left", color=pen.theme.muted)
+            down = self._top + layout.height + (GAP + LEADING * _SMALL * (i + 0.5)) * pen.em
+            pen.text(line, EDGE * pen.em, down, scale=_SMALL, ha="left", color=pen.theme.muted)
         if self._sweep:
             self._draw_slider(pen, view, self._space.names.index(self._sweep))
         return pen.figure
@@ -110,8 +110,7 @@ class Page:
 
 
 def _draw_picture(pen: Pen, picture: Picture, x: int, y: int) -> None:
-    height, width = picture.image.shape[:2]
-    window = x, y + height, width, -height
+    window = x, y, *picture.image.shape[1::-1]
     for behind in (True, False):
         for line in picture.lines:
             if line.behind == behind and len(line.points):

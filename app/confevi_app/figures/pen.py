@@ -39,7 +39,7 @@ class Pen:
         self._axes.text(x, y, _tidy(text), va="baseline", rotation=angle, rotation_mode="anchor", zorder=1, **style)
 
     def line(self, points: Any, colour: str, width: float | None = None, *, within: Any = None) -> None:
-        """A row of NaN breaks the line. It is cut off outside `within`: a corner, a width and a height."""
+        """A row of NaN breaks the line. It is cut off outside `within`: left, top, width and height."""
         x, y = np.transpose(points)
         width = (width or self.em / 14) * self._points
         line = Line2D(x, y, linewidth=width, color=colour, solid_capstyle="round", snap=False, zorder=1)

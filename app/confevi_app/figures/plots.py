@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogFormatter, NullFormatter
 from matplotlib.transforms import offset_copy
 
 from confevi_app.figures.options import FONT_SIZE
@@ -41,7 +41,7 @@ def save_plot(
         draw(figure)
         for axes in figure.axes:
             for axis in (axes.xaxis, axes.yaxis):
-                if axis.get_scale() == "log" and axis.isDefault_majfmt:
+                if isinstance(axis.get_major_formatter(), LogFormatter):
                     _letter_logarithms(axis)
         if letters:
             _letter_panels(figure, font_size)
@@ -52,9 +52,11 @@ def save_plot(
 def _letter_logarithms(axis: Axis) -> None:
     """Matplotlib's own labels are TeX."""
     low, high = sorted(axis.get_view_interval())
-    labels = {value: text for value, text in ticks(low, high, 6, log=True) if low <= value <= high}
-    axis.set_ticks(list(labels))
-    axis.set_major_formatter(lambda value, _: labels.get(value, ""))
+    labels: dict[float, str] = {}
+    if axis.get_scale() == "log":
+        labels = {value: text for value, text in ticks(low, high, 6, log=True) if low <= value <= high}
+        axis.set_ticks(list(labels))
+    axis.set_major_formatter(lambda value, _: labels.get(value, f"{value:g}".replace("-", "−")))
     axis.set_minor_formatter(NullFormatter())
 
 

@@ -25,7 +25,8 @@ _SAMPLED_FRAMES = 7
 def rescaled(surrogate: "Surrogate", scene: Scene, view: View, shots: list[View]) -> View:
     """The view, with each limit that it leaves automatic set to suit what these shots of it show."""
     fields, lattice = Fields(surrogate), Lattice(surrogate.grid)
-    ends, logs = defaultdict(list), {}
+    ends: dict[str, list[float]] = defaultdict(list)
+    logs: dict[str, bool] = {}
     for i in np.unique(np.linspace(0, len(shots) - 1, _SAMPLED_FRAMES, dtype=int)):
         for panel in scene.panels(shots[i]):
             values = lattice.arrange(fields.values(panel.layers[0]), panel.window)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from matplotlib import cycler, font_manager
+from matplotlib import font_manager, rcsetup
 from matplotlib.figure import Figure
 
 from confevi_app.figures.options import FONT_SIZE
@@ -46,7 +46,7 @@ def house_style(font_size: float = FONT_SIZE) -> Iterator[None]:
         **dict.fromkeys(("xtick.minor.size", "ytick.minor.size"), 2 * hair),
         **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
         **dict.fromkeys(("axes.titlesize", "figure.titlesize"), font_size * 8 / 7),
-        "axes.prop_cycle": cycler(color=_OKABE_ITO),
+        "axes.prop_cycle": rcsetup.cycler(color=_OKABE_ITO),
         "axes.axisbelow": True,
         "grid.color": theme.surely_not,
         "lines.linewidth": 2 * hair,
