@@ -170,11 +170,22 @@ class Surrogate:
         surrogate._gate  # noqa: B018  calibrates now, so that a faulty function fails here
         return surrogate
 
-    def evaluate(self, runs: Ensemble, *, tolerance: float = 0.05, progress: Progress | bool = False) -> "Evaluation":
-        """Score the surrogate on runs that it has not seen. `tolerance` is that of the trust gate."""
+    def evaluate(
+        self,
+        runs: Ensemble,
+        *,
+        tolerance: float = 0.05,
+        training: Ensemble | None = None,
+        peak: float | None = None,
+        progress: Progress | bool = False,
+    ) -> "Evaluation":
+        """Score the surrogate on runs that it has not seen.
+
+        `tolerance` is the trust gate's, `training` gives the nearest-run baseline real runs, and `peak` is PSNR's.
+        """
         from confevi_core.evaluation.evaluation import evaluate
 
-        return evaluate(self, runs, tolerance=tolerance, progress=progress)
+        return evaluate(self, runs, tolerance=tolerance, training=training, peak=peak, progress=progress)
 
     def with_evaluation(self, evaluation: "Evaluation", *, examples: int = 0) -> "Surrogate":
         """A copy that keeps the summary of its evaluation, and the whole fields of `examples` of those runs."""

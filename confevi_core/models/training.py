@@ -47,7 +47,7 @@ class Trainer:
     def _descend(
         self, learn: np.ndarray, validate: np.ndarray, span: tuple[float, float], steps: float, seconds: float
     ) -> tuple[Network | PaperNetwork, int]:
-        """Follow a span of the schedule. Gives the best network on `validate`, where the student is left, and the steps."""
+        """Follow a span of the schedule, and end at the best network on `validate`. Gives it, and the steps taken."""
         optimisers, weights = self.student.optimisers(), self.student.network.weights
         groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
         average = {name: weight.detach().clone() for name, weight in weights.items()}
