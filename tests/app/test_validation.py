@@ -1,7 +1,9 @@
 """The Validation tab."""
 
 import numpy as np
+import panel as pn
 import pytest
+from bokeh.models import TapTool
 from playwright.sync_api import expect
 
 from confevi_app import Explorer
@@ -43,6 +45,17 @@ def test_picking_a_run_shows_its_truth_until_the_sliders_leave(validated, evalua
     assert f"Error {100 * evaluation.runs.error[worst]:.3g}%" in tab.outcome.object
     state.set_parameters({"radius": 0.5})
     assert (tab.run.value, state.view.fields, state.notice) == (None, FIELDS, None)
+
+
+def test_clicking_a_dot_shows_its_run_if_the_model_holds_it(validated):
+    state = State(validated)
+    tab = Validation(state)
+    dots = tab.details.select(pn.pane.Bokeh)[0].object.select_one(TapTool).renderers[0].data_source
+    held = state.evaluation.spanning(1)[0]
+    dots.selected.indices = [next(run for run in range(12) if run not in state.evaluation.readers)]
+    assert state.truth is None
+    dots.selected.indices = [held]
+    assert (state.truth.run, tab.run.value, state.notice) == (str(held), held, None)
 
 
 def test_a_model_with_no_evaluation_shows_its_held_out_error_and_scores_a_source(state, unseen, runs, tmp_path):

@@ -15,7 +15,6 @@ import pod_gp
 from threadpoolctl import threadpool_limits
 
 import confevi_core as ce
-from confevi_core.evaluation.evaluation import evaluate
 
 COLUMNS = {
     "median_error": "median L2",
@@ -46,7 +45,7 @@ FOLDS, SCORED, MARGIN = 5, 40, 1.05
 
 
 def score_model(surrogate, test, training):
-    evaluation = evaluate(surrogate, test, training=training, peak=experiments.PEAK)
+    evaluation = surrogate.evaluate(test, training=training, peak=experiments.PEAK)
     scores = evaluation.summary
     rows = {**PEERS, "Ours": tuple(scores[name] for name in COLUMNS)}
     experiments.show("On the test runs", pd.DataFrame(list(rows.values()), list(rows), list(COLUMNS.values())))

@@ -2,8 +2,8 @@
 
     python tests/benchmarks/noise.py DATA [--seconds 10]
 
-The aleatoric field must be within 20% of the noise. The epistemic field must fall as runs are added, and at least double
-half a range outside the design. Exits with status 1 if a requirement is missed.
+The aleatoric field must be within 20% of the noise. The epistemic field must fall as runs are added, and at least
+double half a range outside the design. Exits with status 1 if a requirement is missed.
 """
 
 import experiments

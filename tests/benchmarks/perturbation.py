@@ -2,8 +2,8 @@
 
     python tests/benchmarks/perturbation.py [--seconds 30] [--jitter 0.02]
 
-Each run is solved at a design that is slightly off the one that the model is told. For each new design, the reference is
-the standard deviation among several such runs, and the score is the correlation of its mean with the aleatoric field's.
+Each run is solved at a design that is slightly off the one that the model is told. At a new design, the reference is
+the standard deviation among several such runs. The score is the correlation of its mean with the aleatoric mean.
 """
 
 import experiments

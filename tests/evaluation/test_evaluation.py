@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.spatial.distance import cdist
 
 import confevi_core as ce
-from confevi_core.evaluation.evaluation import Evaluation, evaluate
+from confevi_core.evaluation.evaluation import Evaluation
 from tests.fronts import RANGES, front_designs, front_fields, front_runs
 
 
@@ -92,7 +92,7 @@ def test_coverage_where_it_is_hardest(evaluation, unseen, truth, answer):
 
 def test_other_calibration_sizes_cover_as_their_ranks_say(evaluation):
     sizes = evaluation.sizes
-    assert sizes.groupby("calibration_runs").level.max().to_dict() == {9: 0.8, 19: 0.9}
+    assert sizes.groupby("calibration_runs")["level"].max().to_dict() == {9: 0.8, 19: 0.9}
     assert sizes.coverage.to_numpy() == pytest.approx(sizes.level.to_numpy(), abs=0.04)
     assert sizes[sizes.calibration_runs == 19].width.is_monotonic_increasing
 
@@ -107,7 +107,7 @@ def test_the_gates_record(evaluation, surrogate, unseen):
 
 def test_the_nearest_run_is_the_real_one_if_given_and_is_labelled_otherwise(surrogate, evaluation, runs, unseen, truth):
     nearest = cdist(*(runs.space.to_unit(some.designs) for some in (unseen, runs))).argmin(axis=1)
-    exact = evaluate(surrogate, unseen.select([0, 1]), training=runs.select(slice(None, None, -1)), peak=7)
+    exact = surrogate.evaluate(unseen.select([0, 1]), training=runs.select(slice(None, None, -1)), peak=7)
     modelled = flat(surrogate.predict(runs.parameters.iloc[nearest]).prediction)
     for result, fields in ((exact, flat(runs.fields)[nearest]), (evaluation, modelled)):
         expected = np.sqrt(np.mean((fields - truth) ** 2, axis=1))[: len(result.runs)]
@@ -115,7 +115,7 @@ def test_the_nearest_run_is_the_real_one_if_given_and_is_labelled_otherwise(surr
         assert ("model's own field" in repr(result)) == (result is evaluation)
     assert exact.summary["peak"] == 7
     with pytest.raises(ce.ConfeviError, match="lack 50 of the 60"):
-        evaluate(surrogate, unseen, training=runs.select(slice(10)))
+        surrogate.evaluate(unseen, training=runs.select(slice(10)))
 
 
 def test_runs_that_the_model_has_seen_are_refused_whatever_their_ids(surrogate, runs, unseen):
@@ -135,7 +135,7 @@ def test_near_copies_are_left_out_and_counted(surrogate, runs):
 def test_bad_requests_are_refused(surrogate, unseen):
     for options, words in (({"tolerance": 0}, "tolerance"), ({"peak": -1}, "peak"), ({"training": "x"}, "Ensemble")):
         with pytest.raises(ce.ConfeviError, match=words):
-            evaluate(surrogate, unseen, **options)
+            surrogate.evaluate(unseen, **options)
     with pytest.raises(ce.ConfeviError, match="The grid is"):
         surrogate.evaluate(front_runs(3, 5, shape=(4, 5, 6)))
 

@@ -43,7 +43,6 @@ def evaluate(
         from confevi_app.report.page import check_report, save_report
 
         check_report(output, overwrite=force)
-    from confevi_core.evaluation import evaluation
     from confevi_core.surrogate import load
 
     surrogate = load(model, device=device)
@@ -51,7 +50,7 @@ def evaluate(
     runs = source.open(columns=names)
     print_findings(runs)
     fitted = source.alike(training, training_parameters).open(columns=names) if training else None
-    result = evaluation.evaluate(surrogate, runs, tolerance=tolerance, training=fitted, peak=peak, progress=True)
+    result = surrogate.evaluate(runs, tolerance=tolerance, training=fitted, peak=peak, progress=True)
     if output:
         result = save_report(result, output, overwrite=force, progress=True)
     if save_model:

@@ -51,9 +51,10 @@ class Validation(Section):
             "Trust gate": gate_chart(evaluation, lambda run: self.soon(lambda: self._pick(run))),
             "Intervals": coverage_chart(evaluation),
         }
+        sections = wording.sections(evaluation)
         self.details.objects = [
-            column(heading(title), *charts.get(title, ()), text(_lines(lines)), gap=0.35)
-            for title, lines in wording.sections(evaluation).items()
+            column(heading(title), *charts.get(title, ()), text(_lines(sections[title])), gap=0.35)
+            for title in dict.fromkeys([*charts, *sections])
         ]
 
     def _show_held_out_errors(self) -> None:
