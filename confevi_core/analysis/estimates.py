@@ -68,13 +68,12 @@ class Estimator:
             return "The predicted value alone: no interval was asked for."
         self._factor(confidence_level)
         assert self.scores is not None and self.surrogate.calibration is not None  # noqa: PT018
-        runs, level, cover = len(self.scores.values), percent(confidence_level), self.scores.cover
+        runs, level = len(self.scores.values), percent(confidence_level)
         lead, odds = f"For a new run drawn like the {runs} calibration runs", f"at least {level}"
         if self.surrogate.calibration.cross_validated:
             lead, odds = f"Approximate, from {runs} cross-validated runs: for a new run like them", f"about {level}"
         wide = " The box cuts through the model's blocks, which widens the interval; declare it for a tight one."
-        cut = cover is not None and bool(cover.cut.any())
-        return f"{lead}, the quantity is inside its interval with a probability of {odds}.{wide * cut}"
+        return f"{lead}, the quantity is inside its interval with a probability of {odds}.{wide * self.loose}"
 
     @cached_property
     def scores(self) -> Scores | None:
@@ -86,6 +85,11 @@ class Estimator:
             cover = errors.blocks.cover(self.gauge, self.surrogate.scaling.valid)
             return Scores(np.sort(errors.blocks.scores(cover)), cover)
         return None
+
+    @property
+    def loose(self) -> bool:
+        """Whether the interval is wider than it would be if the quantity were declared."""
+        return self.scores is not None and self.scores.cover is not None and bool(self.scores.cover.cut.any())
 
     @property
     def refusal(self) -> str:

@@ -110,7 +110,7 @@ def match(
     seed: int = 0,
     progress: Progress | bool = False,
 ) -> Candidates:
-    """Distinct valid designs whose prediction is nearest to a field on the model's grid. NaN marks cells not observed."""
+    """Distinct valid designs whose prediction is nearest to a field on the model's grid, which is NaN where unseen."""
     target, judging = _observed(surrogate, observed), _judging(surrogate, tolerance, confidence_level)
     seen, model = target.isfinite() & surrogate.scaling.valid, unmasked(surrogate)
     if not seen.any():

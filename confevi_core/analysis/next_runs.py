@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from confevi_core.analysis.checks import check_count, check_seed
-from confevi_core.ensemble.columns import TRAIN_ONLY
 from confevi_core.ensemble.splitting import REPEAT
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY
 from confevi_core.errors import ConfeviError
 from confevi_core.models.process import Process
 from confevi_core.progress import Progress, reporting
@@ -65,9 +65,14 @@ def suggest(
     table = table.iloc[chosen].assign(**{TRAIN_ONLY: True})
     if pool is not None:
         return table
-    roster = surrogate.roster
-    last, name = (roster.last_id, roster.id_column) if roster else (surrogate.training.ids[-1], None)
-    return table.set_axis(pd.Index(following(last, count), name=name if name and name not in table else "run"))
+    last = surrogate.roster.last_id if surrogate.roster else surrogate.training.ids[-1]
+    return table.set_axis(pd.Index(following(last, count), name=id_column(surrogate)))
+
+
+def id_column(surrogate: "Surrogate") -> str:
+    """What the user's table calls its ids."""
+    name = surrogate.roster.id_column if surrogate.roster else None
+    return name if name and name not in surrogate.space.names else "run"
 
 
 def following(last: Id, count: int) -> list[Id]:

@@ -30,7 +30,7 @@ def response_curves(
     confidence_level: float | None = 0.9,
     progress: Progress | bool = False,
 ) -> xr.Dataset:
-    """A quantity and its interval over (`parameter`, `step`), as each parameter in turn takes the `value`s of its range.
+    """A quantity and its interval over (`parameter`, `step`), as each parameter's `value` runs over its range.
 
     The others stay at `parameters`, or at the model's defaults. Designs that break a constraint are NaN.
     """

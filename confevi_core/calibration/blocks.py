@@ -54,9 +54,7 @@ class BlockErrors:
 
 class BlockTally:
     def __init__(self, grid: Grid, valid: Tensor) -> None:
-        axes = positions(grid)
-        count = BLOCKS_PER_AXIS[len(axes) - 1]
-        self._edges = {axis: _edges(np.unique(at), count, axis in grid.point_coords) for axis, at in axes.items()}
+        self._edges = block_edges(grid)
         self._valid, self._count = valid.numpy(), int(np.prod([len(edges) + 1 for edges in self._edges.values()]))
         self._labels, self._sizes = _labels(self._edges, grid)[self._valid], grid.cell_sizes().ravel()[self._valid]
         self._sums: list[list[np.ndarray]] = []
@@ -72,6 +70,13 @@ class BlockTally:
         # Blocks with no error at all have no unit, and so add nothing to the scale: that only widens the interval.
         rounded = errors.astype(np.float16).astype(np.float32), _short(absolute, 1), _short(scales, -1)
         return BlockErrors(self._edges, unit, *rounded)
+
+
+def block_edges(grid: Grid) -> dict[str, np.ndarray]:
+    """Where one block ends and the next begins, along each axis."""
+    axes = positions(grid)
+    count = BLOCKS_PER_AXIS[len(axes) - 1]
+    return {axis: _edges(np.unique(at), count, axis in grid.point_coords) for axis, at in axes.items()}
 
 
 def _edges(centres: np.ndarray, count: int, scattered: bool) -> np.ndarray:
