@@ -35,9 +35,8 @@ def refusal(monkeypatch):
             launch.main()
         return ending.value.code
 
-    handler = signal.getsignal(signal.SIGTERM)
-    yield run
-    signal.signal(signal.SIGTERM, handler)
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    return run
 
 
 def test_it_prints_its_address_serves_on_loopback_and_stops_cleanly_on_ctrl_c(model, first, visit):

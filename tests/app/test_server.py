@@ -1,13 +1,15 @@
 """Who gets in. Every request here goes to this process's own server."""
 
 import http.client
+import re
 import socket
 from contextlib import closing
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from bokeh.util.token import get_token_payload
+from bokeh.util.token import generate_jwt_token, generate_session_id, get_token_payload
+from tornado.websocket import websocket_connect
 
 from confevi_app import use_port
 from confevi_app.server import workspace as workspaces
@@ -118,3 +120,21 @@ def test_a_notebook_can_choose_its_port(explorer, token):
     assert urlsplit(explorer.url).port == port
     assert f'"port": {port}' in explorer.embed("parameters")._repr_mimebundle_()["text/html"]
     assert get(f"/{token}/assets/page.js").status == 200
+
+
+def test_a_session_that_the_websocket_makes_names_no_other_host(token):
+    """As happens when a page loads so slowly that the session which came with it has expired."""
+
+    async def pull():
+        address = f"ws://127.0.0.1:{host().port()}/{token}/ws"
+        link = await websocket_connect(address, subprotocols=["bokeh", generate_jwt_token(generate_session_id())])
+        with closing(link):
+            for _ in range(3):  # each message has three parts
+                await link.read_message()
+            for part in '{"msgid": "1", "msgtype": "PULL-DOC-REQ"}', "{}", "{}":
+                await link.write_message(part)
+            return [await link.read_message() for _ in range(3)][-1]
+
+    sheets = re.findall(r'"url": ?"([^"]*)"', host()._run(pull()))
+    assert sheets
+    assert not [address for address in sheets if "//" in address]

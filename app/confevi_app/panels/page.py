@@ -7,6 +7,7 @@ from typing import Any
 import panel as pn
 from bokeh.document import Document
 from bokeh.models import CustomJS
+from panel.io.resources import LOCAL_DIST
 from panel.io.state import set_curdoc
 
 from confevi_app.observable import Observable
@@ -30,6 +31,8 @@ def build(document: Document) -> None:
     """Fill a new session's document. The address may hold `parts`, or `start` for the start page."""
     request: Any = document.session_context.request  # type: ignore[union-attr]
     workspace = workspace_of(request)
+    # Panel sets this only along with the HTML. If a slow browser's session has expired since, it would turn to a CDN.
+    document.template_variables["dist_url"] = LOCAL_DIST
     with set_curdoc(document):
         if workspace.start and (workspace.state is None or "start" in request.arguments):
             from confevi_app.panels.start import StartPage

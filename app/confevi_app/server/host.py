@@ -100,6 +100,7 @@ async def _start() -> HTTPServer:
         use_index=False,
         include_cookies=[],  # Bokeh copies these into the page, and Jupyter's are among them
         include_headers=[],
+        unused_session_lifetime_milliseconds=30_000,  # the time that a browser has to load the page
         check_unused_sessions_milliseconds=5000,
         log_function=lambda handler: None,  # an access log would hold the token
     )
