@@ -62,7 +62,8 @@ def _upright(values: np.ndarray, grid: "Grid") -> np.ndarray:
 
 def _liveliest(values: np.ndarray) -> int:
     """The layer whose values vary most, so that a small feature is not missed."""
-    return int(np.argmax([np.ma.masked_invalid(layer).astype(float).anom().filled(0).std() for layer in values]))
+    layers = (layer[np.isfinite(layer)] for layer in values)
+    return int(np.argmax([layer.std(dtype=float) if layer.size else -1 for layer in layers]))
 
 
 def _picture(shares: np.ndarray, grid: "Grid") -> str:
@@ -71,12 +72,12 @@ def _picture(shares: np.ndarray, grid: "Grid") -> str:
 
     from confevi_app.scene.scales import COLORMAPS
 
-    x, y = (_ascending(grid, dim) if dim else None for dim in grid.xyz[:2])
-    ratio = 0.6 if y is None or not np.ptp(x) else np.clip(np.ptp(y) / np.ptp(x), 0.4, 1.2)
+    x, y = (_ascending(grid, dim) if dim else np.zeros(1) for dim in grid.xyz[:2])
+    ratio = 0.6 if 1 in shares.shape else np.clip(np.ptp(y) / np.ptp(x), 0.4, 1.2)
     figure = Figure(figsize=(1, ratio), dpi=_PIXELS)
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
-    if y is None:
-        axes.plot(x, shares[0], linewidth=0.6)
+    if 1 in shares.shape:
+        axes.plot(x if x.size > 1 else y, shares.ravel(), linewidth=0.6)
         axes.set_ylim(-0.05, 1.05)
     else:
         axes.pcolormesh(x, y, shares, cmap=COLORMAPS[0], vmin=0, vmax=1)

@@ -104,7 +104,7 @@ def _check_keys(settings: dict[str, Any]) -> None:
         value = settings.get(key)
         if key in _REQUIRED and value in (None, [], ""):
             raise ConfeviError(f"`{key}` is missing. Add it, as in {key} = {example}.")
-        items = value.values() if isinstance(value, dict) else value
+        items: Any = value.values() if isinstance(value, dict) else value
         if value is not None and not (isinstance(value, kind) and (not inner or all(type(i) is inner for i in items))):
             raise ConfeviError(f"`{key}` is {value!r}, but it must look like {key} = {example}.")
 

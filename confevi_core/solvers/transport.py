@@ -58,7 +58,6 @@ class Transport:
         """A node's own weight, and for each axis how much it takes from the node before it and the node after."""
         diffusion = self.diffusivity / self.spacing**2
         neighbours = [
-            (diffusion + (abs(v) + v) / (2 * self.spacing), diffusion + (abs(v) - v) / (2 * self.spacing))
-            for v in self.wind
+            (diffusion + v * (v > 0) / self.spacing, diffusion - v * (v < 0) / self.spacing) for v in self.wind
         ]
         return self.decay + sum(before + after for before, after in neighbours), neighbours

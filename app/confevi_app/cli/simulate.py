@@ -30,7 +30,7 @@ def simulate(
     from confevi_core.solvers.opening import open_solver
 
     opened = open_solver(solver)
-    designs = count or read_table(table)
+    designs = read_table(table) if table else count
     try:
         outcome = simulation.simulate(opened, designs, output, seed=seed, random=random, workers=workers)
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import panel as pn
 
-from confevi_app.panels.start_part import StartPart, card, fill, shortened, text_box
+from confevi_app.panels.start_part import StartPart, card, fill, shortened, text_box, typed
 from confevi_app.panels.widgets import Choice, html, option, text
 from confevi_app.starting import MODEL_SUFFIX
 from confevi_core.errors import ConfeviError
@@ -18,7 +18,7 @@ _SHOWN = 300
 class Files(StartPart):
     def build(self) -> pn.viewable.Viewable:
         self.path = text_box("Folder, file or pattern")
-        self.path.param.watch(lambda _: self.soon(lambda: self._go(self._located(self.path.value))), "enter_pressed")
+        self.path.param.watch(lambda _: self.soon(lambda: self._go(self._located())), "enter_pressed")
         self.entries = Choice(label="Files", css_classes=["files"], sizing_mode="stretch_width")
         self.on_input(self.entries, self._click)
         self.remark = text()
@@ -49,7 +49,7 @@ class Files(StartPart):
             self._take(path)
 
     def _read(self) -> None:
-        path = self._located(self.path.value_input)
+        path = self._located()
         if path.is_dir():
             self.state.publish(folder=path)
         self._take(path)
@@ -60,9 +60,10 @@ class Files(StartPart):
         else:
             self.state.find_runs(path, self.state.settings if path == self.state.source else "")
 
-    def _located(self, typed: str) -> Path:
+    def _located(self) -> Path:
         """A file manager's "copy as path" adds quotes."""
-        return Path(os.path.normpath(self.state.folder / os.path.expanduser(typed.strip().strip("\"'"))))  # noqa: PTH111
+        name = os.path.expanduser(typed(self.path).strip().strip("\"'"))  # noqa: PTH111 (Path's raises on ~nobody)
+        return Path(os.path.normpath(self.state.folder / name))
 
 
 def _entries(folder: Path) -> list[str]:

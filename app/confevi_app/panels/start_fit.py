@@ -5,7 +5,7 @@ from pathlib import Path
 
 import panel as pn
 
-from confevi_app.panels.start_part import StartPart, card, fill, shortened, text_box
+from confevi_app.panels.start_part import StartPart, card, fill, shortened, text_box, typed
 from confevi_app.panels.widgets import Choice, Slider, facts, html, option, row, text
 from confevi_app.starting import MODEL_SUFFIX, free_path
 from confevi_core.errors import ConfeviError
@@ -51,9 +51,9 @@ class Result(StartPart):
             fill(self.path, shortened(fitted.saved or free_path(fitted.name, MODEL_SUFFIX)))
 
     def _save(self) -> None:
-        if not (typed := self.path.value_input.strip().removesuffix(MODEL_SUFFIX)) or typed.endswith("/"):
+        if not (name := typed(self.path).strip().removesuffix(MODEL_SUFFIX)) or name.endswith("/"):
             raise ConfeviError(f"Give the model file a name, such as model{MODEL_SUFFIX}.")
-        path = Path(typed + MODEL_SUFFIX).expanduser().absolute()
+        path = Path(name + MODEL_SUFFIX).expanduser().absolute()
         if path.exists():
             raise ConfeviError(f"{path} exists. Choose another name.")
         self.background(partial(self.state.save, path), lambda _: None, key="save")

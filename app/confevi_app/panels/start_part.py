@@ -14,8 +14,8 @@ from confevi_app.starting import Job, Start
 class StartPart(Region[Start]):
     def open(self, action: Callable[[], None]) -> None:
         """Have `action` make an explorer in the background. The page then leaves for it."""
-        self.state.begin(Job("open", "Opening"), lambda _: action())
         self.state.announce("Opening…")
+        self.state.begin(Job("open", "Opening"), lambda _: action())
 
     def job_button(self, label: str, kind: str, start: Callable[[], None], **style: Any) -> TaskButton:
         """A button that shows the progress of any job of this kind, whichever page started it."""
@@ -50,5 +50,9 @@ def shortened(path: Path) -> str:
 
 
 def fill(box: pn.widgets.Widget, content: str) -> None:
-    """Buttons read a box's `value_input`: its `value` is sent on leaving the box, and can arrive after the click."""
     box.param.update(value=content, value_input=content)
+
+
+def typed(box: pn.widgets.TextInput | pn.widgets.TextAreaInput) -> str:
+    """Not its `value`, which is sent on leaving the box, and can arrive after a click on a button."""
+    return box.value_input or ""

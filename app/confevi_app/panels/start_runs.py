@@ -5,7 +5,7 @@ from pathlib import Path
 
 import panel as pn
 
-from confevi_app.panels.start_part import StartPart, card, fill
+from confevi_app.panels.start_part import StartPart, card, fill, typed
 from confevi_app.panels.widgets import Choice, column, facts, html, option, row, text
 from confevi_app.previews import Preview
 from confevi_core.ensemble.report import describe
@@ -32,7 +32,7 @@ class Runs(StartPart):
             label="Settings, as lines of a recipe", placeholder=_EXAMPLE, rows=4, margin=0, sizing_mode="stretch_width"
         )
         self.follow(lambda: fill(self.settings, self.state.settings), "source", "settings")
-        self.again = self.button("Read again", lambda: self._read(self.settings.value_input))
+        self.again = self.button("Read again", lambda: self._read(typed(self.settings)))
         self.keep = self.button("Save as a recipe", self._save_recipe)
         self.editor = column(self.settings, row(self.again, self.keep))
         self.edit = self.button("Change how the runs are read", self._reveal, quiet=True)
@@ -66,7 +66,7 @@ class Runs(StartPart):
             self.state.find_runs(self.state.source, settings)
 
     def _save_recipe(self) -> None:
-        if self.settings.value_input != self.state.settings:
+        if typed(self.settings) != self.state.settings:
             self.state.announce("The settings have changed. Press Read again first.")
         else:
             self.state.announce(f"Saved {self.state.save_recipe()}. Any command takes it in place of the runs.")
