@@ -60,9 +60,10 @@ def _why_not(column: pd.Series, ids: Collection[str]) -> str | None:
         return "a seed" if "seed" in plain(name) else "a record"
     if 2 * len(values) <= column.notna().sum() or not len(values):
         texts = column.dropna().astype(str)
-        if texts.nunique() > 1 and texts.map(_DRESSED_NUMBER.fullmatch).notna().mean() > 0.5 and not names_runs(name):
+        dressed = [text for text in texts if _DRESSED_NUMBER.fullmatch(text)]
+        if texts.nunique() > 1 and 2 * (len(values) + len(dressed)) > len(texts) and not names_runs(name):
             raise ConfeviError(
-                f"The column {name!r} holds {listing(texts, 2)}, which are not plain numbers. Move units and signs "
+                f"The column {name!r} holds {listing(dressed, 2)}, which are not plain numbers. Move units and signs "
                 "to the header, or pick the parameters with `columns`."
             )
         return "text" if len(texts) else "empty"

@@ -110,6 +110,17 @@ def _is_visible(path: Path) -> bool:
     return not path.name.startswith((".", "~$", "__MACOSX"))
 
 
+def _without_companions(paths: Sequence[Path]) -> list[Path]:
+    """The files that are not named like a mesh or a table. Numbered ones, such as `design_7.npy`, are runs."""
+    series = Counter(map(template, {path.name for path in paths}))
+    return [
+        path
+        for path in paths
+        if series[template(path.name)] > 2
+        or not (MESH_FILES.search(path.stem) or (_is_table(path) and format_of(path) in ("text", "numpy_files")))
+    ]
+
+
 def _walk(folder: Path, layout: Layout, depth: int) -> Iterator[tuple[Path, str | None]]:
     for path in folder.iterdir():
         kind = format_of(path, layout) if _is_visible(path) else None
@@ -125,13 +136,7 @@ def _in_folder(folder: Path, layout: Layout, skip: Sequence[Path]) -> tuple[list
             raise SourceError(f"{folder} holds over {_MAX_ENTRIES:,} files. Name the runs with a pattern.")
         if kind and path.absolute() not in skipped:
             kinds[path] = kind
-    copies = Counter(template(path.name) for path in kinds if path.parent == folder)
-    files = [
-        path
-        for path, kind in kinds.items()
-        if (copies[template(path.name)] > 2 and template(path.name) != path.name)
-        or not (MESH_FILES.search(path.stem) or (kind in ("text", "numpy_files") and _is_table(path)))
-    ]
+    files = _without_companions(list(kinds))
     files = [path for path in files if kinds[path] != "text"] or files
     if files and kinds[files[0]] == "text":
         files = [path for path in files if not re.match("readme|source|licen|names|notes", path.stem.lower())]
@@ -147,7 +152,8 @@ def _in_folder(folder: Path, layout: Layout, skip: Sequence[Path]) -> tuple[list
     rivals = [form for form in ranked if 2 * len(families[form]) > max(len(largest), 2)]
     if len(rivals) > 1 or 2 * len(files) >= 3 * len(alike):
         raise ChoiceNeeded(f"{folder} holds several sets of files.", "source", (folder / form for form in ranked))
-    others = [path.relative_to(folder).as_posix() for path in sorted(set(files) - set(alike), key=natural)]
+    rest = [path for path in set(files) - set(alike) if kinds[path] != "text"]
+    others = sorted((path.relative_to(folder).as_posix() for path in rest), key=natural)
     return alike, [f"Passed over, since they are unlike the runs' files: {listing(others, 4)}."] if others else []
 
 
@@ -166,7 +172,8 @@ def _matching(source: Path, skip: Sequence[Path]) -> tuple[list[Path], list[dict
         there = sorted((path.name for path in root.iterdir() if _is_visible(path)), key=natural)
         raise SourceError(f"No file matches {pattern!r} in {root}, which holds {listing(there, 6)}.")
     if matches is None:
-        return [root / name for name in names], [], []
+        paths = [root / name for name in names]
+        return _without_companions(paths) or paths, [], []
     values = [
         {label: text if names_runs(label) else float(text) for label, text in zip(labels, match.groups(), strict=True)}
         for match in matches.values()

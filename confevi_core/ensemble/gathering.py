@@ -50,7 +50,7 @@ def gather(found: Found, layout: Layout, report: Progress) -> Runs:
     except SourceError:
         raise
     except ConfeviError as error:
-        raise ConfeviError(f"Cannot read the runs: {error}.") from error
+        raise ConfeviError(f"Cannot read the runs: {str(error).rstrip('.')}.") from error
     return _with_facts(runs, [_header(file)], found.values)
 
 
@@ -64,12 +64,11 @@ def _from_many(found: Found, layout: Layout, report: Progress) -> Runs:
     headers, examples, faults = _survey(found.paths, layout, report)
     usual = Counter(header.kind for header in headers.values()).most_common(1)[0][0]
     model = examples[usual]
-    for i, header in headers.items():
-        if (other := examples[header.kind].grid).name != model.grid.name:
-            names = sorted({runs.grid.name for runs in examples.values()})
-            raise ChoiceNeeded(
-                f"The files hold different fields: {found.names[i]} has {other.name!r}.", "variable", names
-            )
+    held = {i: examples[header.kind].grid.name for i, header in headers.items()}
+    others = {i: f"{found.names[i]} has no {model.grid.name!r}" for i, name in held.items() if name != model.grid.name}
+    if 3 * len(others) > len(held):
+        raise ChoiceNeeded("The files hold different fields.", "variable", sorted(set(held.values())))
+    faults |= others
     times = {i: header.time for i, header in headers.items()} if found.times is None else dict(enumerate(found.times))
     faults |= _stopped_early(times) if layout.time in ("last", -1, "-1") else {}
     entries = [(i, position) for i in range(len(found.paths)) for position in range(len(headers.get(i) or [None]))]
@@ -123,7 +122,7 @@ def _survey(
             faults[i], choice = str(error), error.choice if isinstance(error, NotThere) else choice
     if not headers:
         reason = Counter(faults.values()).most_common(1)[0][0]
-        raise choice or ConfeviError(f"None of the {len(paths)} files can be read: {reason}.")
+        raise choice or ConfeviError(f"None of the {len(paths)} files can be read: {reason.rstrip('.')}.")
     return headers, examples, faults
 
 

@@ -15,7 +15,7 @@ from confevi_core.ensemble.naming import as_id
 from confevi_core.ensemble.pairing import Pairing, is_counter, pair
 from confevi_core.ensemble.runs import Runs
 from confevi_core.ensemble.tables import UNNAMED
-from confevi_core.ensemble.vocabulary import TRAIN_ONLY, counts_rows
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY, counts_rows, names_runs
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 
@@ -71,7 +71,8 @@ def join(
     place = {run: position for position, run in enumerate(paired.runs)}
     labels = _labels(rows, groups)
     ignored = _id_columns(table, paired) + ([groups] if isinstance(groups, str) else [])
-    candidates = rows.drop(columns=_GROUP, errors="ignore")
+    plain_ids = [name for name in table if name == paired.column and names_runs(name) and name not in wanted]
+    candidates = rows.drop(columns=[_GROUP, *plain_ids], errors="ignore")
     names, notes = choose_columns(candidates, picked=columns, declared=declared, ids=ignored)
     designs = rows[names].apply(numbers)
     for run in designs.index[designs.isna().any(axis=1)]:

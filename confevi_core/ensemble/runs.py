@@ -52,6 +52,11 @@ def as_floats(values: Any) -> np.ndarray:
 
 def stacked_runs(fields: Any, cells: np.ndarray | None = None) -> Runs:
     """The runs along the dimension `run` of an array, or else along its first."""
+    if isinstance(fields, list | tuple) and fields and all(isinstance(run, xr.DataArray) for run in fields):
+        grid = Grid.of(fields[0])
+        fields = xr.concat(
+            [grid.conform(run) for run in fields], "run", coords="different", compat="equals", join="override"
+        )
     if bare := not isinstance(fields, xr.DataArray):
         fields = _labelled(fields)
     if fields.ndim < 2:

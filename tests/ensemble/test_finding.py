@@ -63,6 +63,9 @@ def test_a_folder_with_clutter(tmp_path):
     assert_joined(runs, 4)
     assert runs.problems.empty
     assert any("plot.npy" in note for note in runs.notes)
+    field(1, 1).rename("salt").to_netcdf(tmp_path / "out" / "run_1.nc")
+    runs = ce.open_ensemble(tmp_path / "out" / "*.nc", parameters=TABLE)
+    assert runs.problems["reason"].to_dict() == {1: "run_1.nc has no 'heat'"}
 
 
 def test_two_sets_of_files_or_two_tables_need_a_choice(tmp_path):

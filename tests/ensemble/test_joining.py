@@ -118,6 +118,8 @@ def test_arrays_in_memory():
     labelled = xr.DataArray(stack(TABLE), {"member": TABLE.index.values, **AXES})
     for table in SHUFFLED, SHUFFLED.rename_axis(None), SHUFFLED.reset_index(), TABLE.reset_index(drop=True):
         assert_joined(ce.Ensemble(labelled, table), 12)
+    singles = [labelled[0].drop_vars("member"), *labelled[1:].drop_vars("member").transpose("member", "x", "y", "z")]
+    assert_joined(ce.Ensemble(singles, TABLE), 12)
     assert ce.Ensemble(stack(TABLE), {"n": range(12), "b": TABLE["b"].values}).space.names == ("n", "b")
 
 

@@ -31,14 +31,17 @@ _OPTIONS = {
     "time": _option("--time", "VALUE", "The time or step to use, or 'last'."),
     "columns": _option("--columns", "A,B,...", "The columns that are parameters."),
     "id_column": _option("--id-column", "NAME", "The column of run ids."),
+    "pairing": _option("--pairing", "HOW", "Where one side has no run ids: 'position', 'from 0' or 'from 1'."),
     "ranges": _option("--range", "NAME=LOW:HIGH", "A parameter's range. May be repeated.", list[str]),
     "constraints": _option("--constraint", "TEXT", "An inequality such as 'a < b'. May be repeated.", list[str]),
     "shape": _option("--shape", "NZ,NY,NX", "The shape of one run, slowest axis first, if the file has none."),
     "dtype": _option("--dtype", "TYPE", "The number type of headerless files, such as float32 or '>f8'."),
+    "dims": _option("--dims", "Z,Y,X", "Names for a run's axes, slowest first."),
+    "run_dim": _option("--run-dim", "NAME", "The axis that runs over the runs."),
     "mesh": _option("--mesh", "FILE", "The positions of an unstructured field's points."),
     "recipe": _option("--recipe", "RECIPE", "A TOML file or a bundled recipe's name, to apply to the folder SOURCE."),
 }
-_OF_THE_FIELD = ("variable", "time", "shape", "dtype", "mesh", "recipe")
+_OF_THE_FIELD = ("variable", "time", "shape", "dtype", "dims", "run_dim", "mesh", "recipe")
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _parse(name: str, text: Any) -> Any:
-    if name == "columns":
+    if name in ("columns", "dims", "run_dim"):
         return [part.strip() for part in text.split(",")]
     if name == "shape":
         sizes = text.lower().replace("x", " ").replace(",", " ").split()

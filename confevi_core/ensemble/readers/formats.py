@@ -37,7 +37,10 @@ def open_dataset(path: Path, layout: Layout) -> xr.Dataset:
     """Raises ConfeviError if the file is damaged. The caller closes the Dataset."""
     with reading(path):
         size = path.stat().st_size
-        if (name := format_of(path, layout)) is None:
+        name = format_of(path, layout)
+        if name is None and path.is_dir():
+            raise ConfeviError(f"{path.name} is a folder, and not a whole Zarr store or plotfile")
+        if name is None:
             raise SourceError(
                 f"{path.name} is not in a known format ({', '.join(_FORMATS)}, or an AMReX plotfile). "
                 "If it is headerless binary, state its `shape` and `dtype`."

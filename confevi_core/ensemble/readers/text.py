@@ -14,7 +14,7 @@ from confevi_core.ensemble.numerals import Numerals, is_missing, is_number
 from confevi_core.ensemble.readers.access import by_rows, deferred
 from confevi_core.ensemble.readers.bare import axis_name
 from confevi_core.ensemble.table_layout import Row, TableLayout, is_comment, sniff, split
-from confevi_core.ensemble.tables import opening_table, read_columns
+from confevi_core.ensemble.tables import read_columns
 from confevi_core.ensemble.vocabulary import counts_rows, names_runs
 from confevi_core.errors import ConfeviError
 
@@ -22,8 +22,11 @@ _SAMPLE_LINES, _SAMPLE_CELLS = 12, 4096
 
 
 def read(path: Path, layout: Layout) -> xr.Dataset:
-    with opening_table(path), path.open(encoding="utf-8-sig") as file:
-        lines = list(islice(file, _SAMPLE_LINES))
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = list(islice(file, _SAMPLE_LINES))
+    except UnicodeDecodeError:
+        raise ConfeviError(f"{path.name} is not UTF-8 text. If it is binary, state its `shape` and `dtype`") from None
     if not (found := sniff(lines)):
         raise ConfeviError(f"{path.name} holds no rows of numbers")
     separator, table = found
