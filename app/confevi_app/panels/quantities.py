@@ -8,8 +8,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool, Range1d, Span
 
 from confevi_app.panels.analysis import Analysis, pane, sidebar, tile_columns, tiles
-from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, with_units
-from confevi_app.panels.probe import _spell as spell
+from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, spell, with_units
 from confevi_app.panels.quantity_picker import QuantityPicker
 from confevi_app.panels.widgets import column, heading, html, note, row, text
 from confevi_core.analysis.estimates import PARTS, Estimator

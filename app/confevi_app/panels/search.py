@@ -9,7 +9,7 @@ import panel as pn
 
 from confevi_app import solving
 from confevi_app.panels.analysis import Analysis
-from confevi_app.panels.probe import _spell as spell
+from confevi_app.panels.charts import spell
 from confevi_app.panels.quantity_picker import QuantityPicker
 from confevi_app.panels.widgets import Choice, Slider, column, heading, html, note, option, row, text
 from confevi_core.analysis.estimates import Estimator
