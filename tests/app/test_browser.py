@@ -91,7 +91,7 @@ def test_inspect_fields_modes_camera_probe_crop_and_colours(app, explorer):
     index = app.shows(lambda view: view.probe).probe
     row = app.root.get_by_role("row", name=re.compile("^Prediction")).get_by_role("cell")
     assert np.isclose(float(row.inner_text().split()[0]), explorer.answer["prediction"][index], rtol=1e-3)
-    expect(app.text("Calibrated 90% interval")).to_be_visible()
+    expect(app.text("Calibrated 90%")).to_be_visible()
     axis = explorer.state.scene.axes[0]
     app.type(f"{axis.name} to", axis.at(0.5))
     app.shows(lambda view: np.allclose(view.crop[0], (0, 0.5)))

@@ -129,11 +129,12 @@ def test_a_session_that_the_websocket_makes_names_no_other_host(token):
         address = f"ws://127.0.0.1:{host().port()}/{token}/ws"
         link = await websocket_connect(address, subprotocols=["bokeh", generate_jwt_token(generate_session_id())])
         with closing(link):
-            for _ in range(3):  # each message has three parts
-                await link.read_message()
+            await link.read_message()  # the session is ready
             for part in '{"msgid": "1", "msgtype": "PULL-DOC-REQ"}', "{}", "{}":
                 await link.write_message(part)
-            return [await link.read_message() for _ in range(3)][-1]
+            while "PULL-DOC-REPLY" not in str(await link.read_message()):
+                assert link.close_code is None
+            return [await link.read_message() for _ in range(2)][-1]
 
     sheets = re.findall(r'"url": ?"([^"]*)"', host()._run(pull()))
     assert sheets

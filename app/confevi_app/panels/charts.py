@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from bokeh.models import PlainText
+import numpy as np
+from bokeh.models import BasicTickFormatter, CustomJSTickFormatter, PlainText
 from bokeh.plotting import figure
 
 ACCENT, WARM, MUTED = "#3f7fe0", "#e08a2e", "#7d8796"
+_REM = 13
+"""Pixels, on a laptop's screen."""
 _FONT = "system-ui, sans-serif"
 
 
@@ -14,6 +17,7 @@ def chart(x_label: str, y_label: str, *, height: int = 170, **options: Any) -> f
         **{"height": height, "sizing_mode": "stretch_width", "tools": "", "toolbar_location": None, **options}
     )
     plot.update(background_fill_color=None, border_fill_color=None, outline_line_color=None, min_border=6)
+    plot.stylesheets = [f":host {{ height: {height / _REM:.2f}rem !important; }}"]  # grows with the page's text
     for grid in plot.grid:
         grid.update(grid_line_color=MUTED, grid_line_alpha=0.15)
     for axis in plot.axis:
@@ -21,6 +25,8 @@ def chart(x_label: str, y_label: str, *, height: int = 170, **options: Any) -> f
         axis.update(major_label_text_color=MUTED, major_label_text_font=_FONT, major_label_text_font_size="0.85rem")
         axis.update(axis_label_text_color=MUTED, axis_label_text_font=_FONT, axis_label_text_font_size="0.9rem")
         axis.update(axis_label_text_font_style="normal", axis_label_standoff=3)
+        if type(axis.formatter) is BasicTickFormatter:
+            axis.formatter = CustomJSTickFormatter(code="return confevi.spell(tick, 14)")
     label_axes(plot, x_label, y_label)
     return plot
 
@@ -33,3 +39,9 @@ def label_axes(plot: figure, x_label: str, y_label: str) -> None:
 
 def with_units(name: str, units: str) -> str:
     return f"{name} ({units})" if units else name
+
+
+def spell(value: float, spread: float) -> str:
+    """With enough digits to tell the ends of a narrow interval apart."""
+    extra = np.log10(abs(value) / spread) if value and 0 < spread < np.inf else 0
+    return f"{value:.{int(np.clip(3 + extra, 4, 8))}g}"

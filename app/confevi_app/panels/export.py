@@ -8,7 +8,7 @@ from typing import Any
 import panel as pn
 
 from confevi_app.panels.section import Section
-from confevi_app.panels.widgets import Choice, column, heading, html, note, option, row, select, text
+from confevi_app.panels.widgets import Choice, column, heading, html, note, option, select, text
 from confevi_core.export import suffixes, write_fields
 from confevi_core.progress import Progress
 
@@ -22,10 +22,17 @@ _KINDS = {
 _SUFFIXES = {"movie": ".mp4", "view": ".json", "model": ".confevi"}
 _FORMATS = {".nc": "NetCDF", ".zarr": "Zarr (zipped)"}
 _WIDTHS = {
+    "To suit the panels": "",
     "Two columns, 183 mm": "double",
     "1.5 columns, 136 mm": "medium",
     "One column, 89 mm": "single",
     "Slide, 254 mm": "254mm",
+}
+_SWITCHES = {
+    "letters": ("Panel letters", True),
+    "caption": ("Caption: design and promise", True),
+    "rescale": ("Fit the colours to this design", False),
+    "transparent": ("Transparent background", False),
 }
 _DPIS = {"At least 2,000 px wide": 0, "150 dpi": 150, "300 dpi": 300, "600 dpi": 600, "1,200 dpi": 1200}
 
@@ -58,9 +65,10 @@ class Export(Section):
     def _figure_options(self) -> pn.Column:
         self.picture = _choice("Format", [option(suffix, suffix[1:].upper()) for suffix in (".png", ".pdf", ".svg")])
         self.width, self.dpi = select("Width", _WIDTHS), select("Resolution", _DPIS)
-        self.letters = pn.widgets.Checkbox(label="Panel letters", value=True, margin=0)
-        self.transparent = pn.widgets.Checkbox(label="Transparent", margin=0)
-        return column(self.picture, self.width, self.dpi, row(self.letters, self.transparent, gap=1.4))
+        self.switches = {
+            name: pn.widgets.Checkbox(label=label, value=on, margin=0) for name, (label, on) in _SWITCHES.items()
+        }
+        return column(self.picture, self.width, self.dpi, column(*self.switches.values(), gap=0.25))
 
     def _movie_options(self) -> pn.Column:
         motions: dict[str, Any] = {f"Sweep {name}": {"sweep": name} for name in self.surrogate.space.names}
@@ -97,8 +105,10 @@ class Export(Section):
         elif path.suffix == _SUFFIXES["view"]:
             self.state.save_figure(path)
         else:
-            options = {name: getattr(self, name).value for name in ("width", "letters", "transparent")}
-            self.state.save_figure(path, dpi=self.dpi.value or None, progress=progress, **options)
+            options = {name: switch.value for name, switch in self.switches.items()}
+            self.state.save_figure(
+                path, width=self.width.value or None, dpi=self.dpi.value or None, progress=progress, **options
+            )
 
     def _restore(self, content: bytes | None) -> None:
         if content is None:

@@ -31,6 +31,7 @@ TERMS = {
     "Error bound": "The whole field's relative L2 error stays below this, at the confidence level.",
     "Tolerance": "The whole-field error that you accept.",
     "Design envelope": "p is the share of held-out designs this far from the training runs; near 0 is extrapolation.",
+    "Parameter ranges": "Whether each value lies within those of the training runs.",
     "Physics residual": "How badly the prediction breaks the solver's equations.",
     "Predictive density": "How likely the model finds each value of one voxel, before calibration.",
 }

@@ -16,16 +16,16 @@ _THINNEST_CROP = 0.02
 class Inspection(Section):
     def build(self) -> pn.viewable.Viewable:
         self.probe = self.part(Probe)
-        self.crops = [[self._crop(axis, end) for end in (0, 1)] for axis in range(self.state.scene.ndim)]
+        self.crops = [self._crop(axis, end) for axis in range(self.state.scene.ndim) for end in (0, 1)]
         reset = self.button("Reset", lambda: self.state.update(crop=View().crop), quiet=True)
         self.axes = self.edits(pn.widgets.Checkbox(label="Show the axes", margin=0), "axes")
-        crop = column(row(heading("Crop"), reset), *(row(*ends, gap=1) for ends in self.crops), self.axes, gap=0.4)
+        crop = column(row(heading("Crop"), reset), column(*self.crops, gap=0), self.axes, gap=0.4)
         return column(self.probe, crop, gap=1.1)
 
     def _crop(self, index: int, end: int) -> Slider:
         axis = AxisSlider(self.state.scene.axes[index])
         return self.link(
-            axis.slider(("from", "to")[end]),
+            axis.slider(("from", "to")[end], inline=True, styles={"--label-width": "3.6rem"}),
             "crop",
             read=lambda: axis.value(self.view.crop[index][end]),
             write=lambda value: self.state.edit(partial(_cropped, index=index, end=end, share=axis.share(value))),

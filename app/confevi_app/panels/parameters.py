@@ -17,7 +17,7 @@ class Parameters(Section):
         return column(row(heading("Parameters"), reset), *self.sliders.values(), self.broken, gap=0.3)
 
     def _slider(self, parameter: Parameter) -> Slider:
-        name = parameter.name
+        name, longest = parameter.name, max(len(other.units) for other in self.surrogate.space.parameters)
         slider = Slider(
             label=name,
             start=parameter.low,
@@ -25,6 +25,7 @@ class Parameters(Section):
             log=parameter.log,
             units=parameter.units,
             beyond="Outside the training range",
+            styles={"--units-width": f"{min(longest, 9)}ch"},
         )
         return self.link(
             slider,

@@ -8,7 +8,7 @@ import panel as pn
 import xarray as xr
 from bokeh.models import ColumnDataSource
 
-from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, label_axes, with_units
+from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, label_axes, spell, with_units
 from confevi_app.panels.glossary import TERMS
 from confevi_app.panels.section import Section
 from confevi_app.panels.widgets import Choice, Slider, column, facts, heading, html, note, option, row, text
@@ -143,12 +143,12 @@ class Probe(Section):
 
     def _show_numbers(self, reading: Reading, intervals: dict[str, xr.Dataset]) -> None:
         voxel, grid, level = reading.voxel, self.surrogate.grid, f"{100 * reading.view.confidence_level:g}%"
-        say = partial(_spell, spread=float(reading.raw["width"]))
+        say = partial(spell, spread=float(reading.raw["width"]))
         rows = {name: f"{float(voxel[name]):.5g} {self._units(name)}" for name in grid.point_coords}
         rows["Prediction"] = f"{say(float(voxel['prediction']))} {grid.units}"
         for name, ends in intervals.items():
-            rows[f"{name} {level} interval"] = f"{say(float(ends['lower']))} to {say(float(ends['upper']))}"
-        rows["Aleatoric, epistemic"] = f"{float(voxel['aleatoric']):.3g}, {float(voxel['epistemic']):.3g}"
+            rows[f"{name} {level}"] = f"{say(float(ends['lower']))} to {say(float(ends['upper']))}"
+        rows |= {f"{name.capitalize()} σ": f"{float(voxel[name]):.3g}" for name in ("aleatoric", "epistemic")}
         self.numbers.object = facts(rows)
 
     def _show_profile(self) -> None:
@@ -166,9 +166,3 @@ class Probe(Section):
         at = self._reading.view.probe[grid.dims.index(dim)]
         self.marker.data = {"x": [positions[at]], "y": [values["prediction"][at]]}
         label_axes(self._profile_plot, with_units(dim, self._units(dim)), with_units(grid.name, grid.units))
-
-
-def _spell(value: float, spread: float) -> str:
-    """With enough digits to tell the ends of a narrow interval apart."""
-    extra = np.log10(abs(value) / spread) if value and 0 < spread < np.inf else 0
-    return f"{value:.{int(np.clip(3 + extra, 4, 8))}g}"

@@ -1,6 +1,7 @@
 """The process's one web server. It has a thread of its own, so pages stay live while a script or a cell runs."""
 
 import asyncio
+import logging
 import socket
 import threading
 from collections.abc import Coroutine
@@ -86,6 +87,7 @@ class _Assets(StaticFileHandler):
 
 
 async def _start() -> HTTPServer:
+    logging.getLogger("bokeh.server.views.ws").setLevel(logging.ERROR)  # it warns whenever a tab is closed mid-update
     silence(EMPTY_LAYOUT)  # the drawer and some rows start empty
     routes = [
         *await start_trame(),

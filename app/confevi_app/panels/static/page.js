@@ -76,11 +76,17 @@ window.confevi = (() => {
     };
   }
 
+  function spell(value, digits) {
+    const rounded = Number(value.toPrecision(digits));
+    const plain = rounded === 0 || (Math.abs(rounded) >= 1e-3 && Math.abs(rounded) < 1e6);
+    return plain ? String(rounded) : rounded.toExponential().replace("e+", "e");
+  }
+
   function loadPicture() {
     const sessionURL = new URL("picture/ws", location).href.replace("http", "ws");
     document.querySelector("figure iframe").src = `picture/?${new URLSearchParams({ sessionURL })}`;
   }
 
   parent.postMessage("confevi-ready", "*");
-  return { notify, reconnect, input, mendPatches, loadPicture, pictureShown: () => document.getElementById("loading")?.remove() };
+  return { notify, reconnect, input, spell, mendPatches, loadPicture, pictureShown: () => document.getElementById("loading")?.remove() };
 })();

@@ -9,12 +9,6 @@ function parse(text, units) {
   return Number.isFinite(value) ? { value } : { problem: `“${text.trim()}” is not a number. Type one such as 0.5 or 2e-3.` };
 }
 
-function spell(value, digits) {
-  const rounded = Number(value.toPrecision(digits));
-  const plain = rounded === 0 || (Math.abs(rounded) >= 1e-3 && Math.abs(rounded) < 1e6);
-  return plain ? String(rounded) : rounded.toExponential().replace("e+", "e");
-}
-
 export function render({ model, el }) {
   el.classList.add("slider");
   el.classList.toggle("inline", model.inline);
@@ -48,9 +42,10 @@ export function render({ model, el }) {
   let typed = null;
   function show() {
     const [value, [low, high]] = [input.value, ends()];
-    const say = (number) => spell(number * model.factor, number === typed ? 12 : Math.max(digits(number), 4));
+    const say = (number) => confevi.spell(number * model.factor, number === typed ? 12 : Math.max(digits(number), 4));
     const outside = model.beyond && (value < low || value > high);
     label.textContent = label.title = range.ariaLabel = model.label;
+    label.ariaDescription = range.ariaDescription = model.hint;
     units.textContent = model.units;
     range.max = model.stops.length ? model.stops.length - 1 : STEPS;
     range.value = positionOf(value);
