@@ -207,7 +207,10 @@ def main(arguments=None):
     show(["Time a query", "ours", "guide, on its own machine"], speed_rows(timings))
     verdicts = list(requirements(answers, timings))
     show(["Requirement", "ours", "guide", "must", "aim", ""], verdicts)
-    return int(sizes != SMOKE and any(row[-1] == "MISSED" for row in verdicts))
+    if sizes == SMOKE:
+        print("This was a smoke run, with too few runs for any figure or verdict to count.")
+        return 0
+    return int(any(row[-1] == "MISSED" for row in verdicts))
 
 
 if __name__ == "__main__":
