@@ -68,7 +68,7 @@ def learn(
     latent_errors = torch.stack(
         [(a - b).square().mean().sqrt() for a, b in zip(fields, candidate.predictions, strict=True)]
     )
-    noise = measure_noise(fields, candidate.predictions, latent_errors, process, shape, progress)
+    noise = measure_noise(fields, candidate.predictions, latent_errors, process, held, shape, progress)
 
     # What follows the training takes about as long as what came before it.
     deadline -= time.monotonic() - start

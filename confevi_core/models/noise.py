@@ -1,9 +1,11 @@
 """How much of each voxel's error no further run would remove."""
 
+import math
+
 import torch
 from torch import Tensor
 
-from confevi_core.models.process import Process
+from confevi_core.models.process import Place, Process
 from confevi_core.models.texture import neighbourhood_sum
 from confevi_core.progress import Progress
 from confevi_core.scratch import column_blocks
@@ -14,7 +16,13 @@ TINY = 1e-30
 
 
 def measure_noise(
-    fields: Tensor, predictions: Tensor, sizes: Tensor, process: Process, shape: tuple[int, ...], progress: Progress
+    fields: Tensor,
+    predictions: Tensor,
+    sizes: Tensor,
+    process: Process,
+    held: Place,
+    shape: tuple[int, ...],
+    progress: Progress,
 ) -> tuple[Tensor, Tensor]:
     """For each voxel, the share of its squared error that is noise, and that squared error.
 
@@ -32,17 +40,21 @@ def measure_noise(
     variances = spectrum / ratios + 1  # of each contrast, in units of the noise
     whiten, complexity = (1 / variances / (count - 1)).float(), variances.log().sum(1, True).float()
     rotation = (contrasts @ vectors).T.float()
-    noise, error = torch.empty(fields.shape[1]), torch.empty(fields.shape[1])
+    # A held-out error holds the noise of its run and of the runs that predict it, so it bounds the noise from above.
+    # Its mean size is less swayed than its square by a front that a few runs misplace.
+    own = (math.sqrt(math.pi / 2) / count * (1 + held.weights[calm].square().sum(1)).rsqrt()).float()
+    noise, most, error = torch.empty(3, fields.shape[1])
     for columns in column_blocks(fields):
         progress("Measuring the noise", columns.start / fields.shape[1])
         block = fields[:, columns][calm]
         candidates = (whiten @ (rotation @ block).square_()).add_(TINY)
         belief = torch.softmax(-((count - 1) * candidates.log() + complexity) / 2, 0)
-        noise[columns] = (belief * candidates).sum(0)
-        error[columns] = (block - predictions[:, columns][calm]).square_().mean(0)
-    # The share varies slowly, even where the error does not, so neighbours are averaged in it.
+        misses = (block - predictions[:, columns][calm]).abs_()
+        noise[columns], most[columns] = (belief * candidates).sum(0), (own @ misses).square()
+        error[columns] = misses.square().mean(0)
+    # How much of that bound is noise varies slowly, even where the noise does not, so neighbours are averaged in it.
     live = (error > 0).float()
-    share = (noise / (error + TINY)).clamp_max(1.2) * live
-    share = neighbourhood_sum(share, shape) / neighbourhood_sum(live, shape).clamp_min(1)
+    filled = neighbourhood_sum((noise / (most + TINY)).clamp_max(1) * live, shape)
+    share = filled / neighbourhood_sum(live, shape).clamp_min(1) * most / (error + TINY)
     ceiling = len(sizes) / (len(sizes) + process.units.shape[1] + 1)  # fitting even a plane leaves this much doubt
     return share.clamp(1e-4, ceiling), error + TINY

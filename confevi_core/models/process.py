@@ -24,9 +24,7 @@ class Place(NamedTuple):
     correlation: Tensor  # (n, runs)
     weights: Tensor  # (n, runs): the prediction is this mix of the runs
     variance: Tensor  # (n,), without the noise, as a share of the prior's
-
-    def row(self, index: int) -> "Place":
-        return Place(*(part[index : index + 1] for part in self))
+    overshoot: Tensor  # (n,): the distance past the box that the runs span, in spans
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,14 @@ class Process:
         share = unexplained / ones.dot(ones)
         variance = 1 + (unexplained * share - whitened.square().sum(1)) / points.amplitude.square()
         weights = torch.addr(whitened, share, ones) @ whitening
-        return Place(self.kernel.warp(units), points.amplitude, correlation, weights, variance.clamp_min(1e-14))
+        low, high = self._box
+        overshoot = ((units - units.clamp(low, high)) / (high - low).clamp_min(1e-3)).norm(dim=1)
+        warped = self.kernel.warp(units)
+        return Place(warped, points.amplitude, correlation, weights, variance.clamp_min(1e-14), overshoot)
+
+    @cached_property
+    def _box(self) -> tuple[Tensor, Tensor]:
+        return self.units.amin(0), self.units.amax(0)
 
     @cached_property
     def _points(self) -> Points:
@@ -93,7 +98,8 @@ def fit_process(units: Tensor, modes: Modes, groups: np.ndarray, progress: Progr
         weights[held] = _leave_out(fit(np.flatnonzero(~held), fold + 1), units, labels)[0][held]
     points = kernel.embed(units)
     correlation = kernel.correlation(points.position, points.position)
-    return Process(kernel, units), Place(kernel.warp(units), points.amplitude, correlation, weights, variance)
+    places = Place(kernel.warp(units), points.amplitude, correlation, weights, variance, torch.zeros_like(variance))
+    return Process(kernel, units), places
 
 
 def _leave_out(kernel: Kernel, units: Tensor, labels: np.ndarray) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from confevi_core.models.process import Place
 
 SUPPORTED = 0.95  # the quantile of held-out variance past which a design is beyond what the errors can teach
+EXTRAPOLATION = 4.0  # growth of the error for each span outside the runs, where a stationary kernel is overconfident
 
 
 class ErrorSize(NamedTuple):
@@ -34,7 +35,8 @@ class RunErrors:
         traits = _traits(place, torch.tensor([[size, norm]], dtype=torch.float64))[0]
         logs = traits.clamp(self.low, self.high) @ self.slopes + self.offset + place.correlation[0] @ self.local
         rms, relative = logs.exp().tolist()
-        return ErrorSize(rms, relative, float((traits[0] - self.high[0]).clamp_min(0).exp()))
+        unsupported = float((traits[0] - self.high[0]).clamp_min(0).exp())
+        return ErrorSize(rms, relative, unsupported * (1 + EXTRAPOLATION * float(place.overshoot)))
 
 
 def fit_run_errors(
@@ -56,7 +58,7 @@ def fit_run_errors(
         [torch.full_like(raw[:, 0], 10), standard[:, 0]], 1
     )
     prior = torch.zeros(len(low), 2, dtype=torch.float64)
-    prior[0], prior[3, 1] = 0.5, -1.0
+    prior[0], prior[3, 1] = 1.0, -1.0
     target = errors.clamp_min(1e-12).log() - traits @ prior
     level = target.mean(0)
     linear, fixed = standard @ standard.T, 100 + seen @ seen.T

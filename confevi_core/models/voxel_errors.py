@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
 from confevi_core.evidence import Evidence
 from confevi_core.models.process import Place
@@ -20,6 +21,7 @@ CLUES, HIDDEN = 6, 8
 SAMPLES, BATCH, STEPS = 400_000, 4096, 400
 MAX_TEACHING_VOXELS = 1 << 27
 FLOOR = 3e-3  # of a clue, as a share of the run's typical error
+MEAN_SIZE = 0.77  # of an error, in standard deviations, for tails a little heavier than a Gaussian's
 CHUNK = 1 << 16
 
 
@@ -94,7 +96,8 @@ class VoxelErrors:
 
     @cached_property
     def _noise(self) -> tuple[Tensor, Tensor, Tensor]:
-        rest, half_log = 1 - self.noise_share, self.noise_share.log() / 2
+        # Only where nearly all of the error is noise does a larger error mean more noise.
+        rest, half_log = 1 - self.noise_share**3, self.noise_share.log() / 2
         return rest, half_log + rest * self.log_usual, half_log / 2
 
 
@@ -180,9 +183,12 @@ def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress
             logs = head.log_deviation(batch[5:], log_rms)
             evidence = head.split(torch.zeros(()), logs, rest, start, most, 1.0)
             # Large errors set the width of the intervals, and would count for little among the many tiny ones.
-            importance = torch.softmax(logs.detach() / 2, 0)
+            importance = torch.softmax((logs.detach() - log_rms) / 2, 0)
+            misses = (MEAN_SIZE * logs.exp() - errors.abs()) / log_rms.exp()
             optimiser.zero_grad()
-            (evidence.loss(errors) * importance).sum().backward()
+            (
+                (evidence.loss(errors) * importance).sum() + 3 * huber_loss(misses, torch.zeros_like(misses), delta=5)
+            ).backward()
             torch.nn.utils.clip_grad_norm_(trained, 1.0)
             optimiser.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
             optimiser.step()
