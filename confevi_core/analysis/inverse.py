@@ -91,7 +91,7 @@ def search(
         above, below = (unit + steps).clip(0, 1), (unit - steps).clip(0, 1)
         return np.subtract(*costs(np.vstack([above, below])).reshape(2, -1)) / (above - below).diagonal()
 
-    objective = Objective(costs, slope, *((96, 8) if pessimistic else (256, 16)))
+    objective = Objective(costs, slope, *((96, 15) if pessimistic else (192, 24)))
     with reporting(progress) as report:
         units = distinct_optima(objective, surrogate.space, count, seed, report)
     name, worse = estimator.quantity.name, ", on the worse end of its interval" * pessimistic
@@ -131,7 +131,7 @@ def match(
             return torch.autograd.grad(misfit(model.fields(design)[0]), design)[0][0].numpy()
 
     with reporting(progress) as report:
-        units = distinct_optima(Objective(costs, slope, 256, 50), surrogate.space, count, seed, report)
+        units = distinct_optima(Objective(costs, slope, 160, 60), surrogate.space, count, seed, report)
     return _candidates(surrogate, "Match the observed field", units, {"misfit": np.sqrt(costs(units))}, judging)
 
 

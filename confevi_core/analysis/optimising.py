@@ -1,10 +1,10 @@
 """Several good designs that lie apart: a random screen, then a local search from each of its best."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from confevi_core.analysis.checks import check_count, check_seed
 from confevi_core.ensemble.space import ParameterSpace
@@ -42,47 +42,68 @@ def distinct_optima(
     separation = min(SEPARATION, 0.5 * searches ** (-1 / len(space.names)))
     usual = np.median(space.margins(designs), axis=0).clip(1e-300)
     found: list[tuple[float, np.ndarray]] = []
+
+    def margins(unit: np.ndarray) -> np.ndarray:
+        apart = [np.linalg.norm(unit - other) - separation for _, other in found]
+        return np.nan_to_num(np.append(space.margins(space.from_unit(unit[None]))[0] / usual, apart), nan=-1)
+
     while len(screen) and len(found) < searches:
-        others = np.reshape([unit for _, unit in found], (-1, len(space.names)))
-
-        def margins(unit: np.ndarray, others: np.ndarray = others) -> np.ndarray:
-            apart = cdist(unit[None], others)[0] - separation
-            return np.nan_to_num(np.concatenate([space.margins(space.from_unit(unit[None]))[0] / usual, apart]), nan=-1)
-
-        found.append(_descend(objective, screen[0], margins, lambda: progress("Refining", len(found) / searches)))
-        screen = screen[1:][cdist(screen[1:], found[-1][1][None])[:, 0] > separation]
+        rival = min((cost for cost, _ in found), default=np.inf)
+        found.append(
+            _descend(objective, screen[0], margins, rival, lambda: progress("Refining", len(found) / searches))
+        )
+        screen = screen[1:][np.linalg.norm(screen[1:] - found[-1][1], axis=1) > separation]
     return np.array([unit for _, unit in sorted(found, key=lambda pair: pair[0])[:count]])
 
 
 def _descend(
-    objective: Objective, start: np.ndarray, margins: Callable[[np.ndarray], np.ndarray], tick: Callable[[], None]
+    objective: Objective,
+    start: np.ndarray,
+    margins: Callable[[np.ndarray], np.ndarray],
+    rival: float,
+    tick: Callable[[], None],
 ) -> tuple[float, np.ndarray]:
-    """The lowest cost, and its design, among all that the search tried with every margin above 0."""
+    """The lowest cost, and its design, among all that were tried with every margin above 0.
+
+    A search that has not beaten the cost `rival` after a third of its iterations ends there.
+    """
     from scipy.optimize import minimize
 
-    best = float(objective.costs(start[None])[0]), start
+    first, iterations = float(objective.costs(start[None])[0]), 0
+    best = first, start
     # The search starts by taking the slope for its step, so the cost is scaled to make that step a sensible one.
     scale = float(np.linalg.norm(objective.slope(start))) / FIRST_STEP
     if not 0 < scale < np.inf:
         return best
-    first = best[0]
 
     def cost(unit: np.ndarray) -> float:
         nonlocal best
         tick()
-        unit = unit.clip(0, 1)
+        unit = unit.clip(0, 1).round(9)  # so that the end of a range is that end exactly
         value = float(objective.costs(unit[None])[0])
         if value < best[0] and (margins(unit) > 0).all():
             best = value, unit
         return (value - first) / scale
 
-    minimize(
-        cost,
-        start,
-        jac=lambda unit: objective.slope(unit.clip(0, 1)) / scale,
-        method="SLSQP",
-        bounds=[(0, 1)] * len(start),
-        constraints={"type": "ineq", "fun": lambda unit: np.append(margins(unit) - CLEARANCE, 1.0)},
-        options={"maxiter": objective.iterations, "ftol": 1e-8},
-    )
+    def slope(unit: np.ndarray) -> np.ndarray:
+        nonlocal iterations
+        iterations += 1
+        if iterations > objective.iterations / 3 and best[0] >= rival:
+            raise _Outrun
+        return objective.slope(unit.clip(0, 1)) / scale
+
+    with suppress(_Outrun):
+        minimize(
+            cost,
+            start,
+            jac=slope,
+            method="SLSQP",
+            bounds=[(0, 1)] * len(start),
+            constraints={"type": "ineq", "fun": lambda unit: np.append(margins(unit) - CLEARANCE, 1.0)},
+            options={"maxiter": objective.iterations, "ftol": 1e-9},
+        )
     return best
+
+
+class _Outrun(Exception):
+    pass

@@ -68,7 +68,7 @@ class Analysis(Section):
 def pane(plot: figure, height: str) -> pn.pane.Bokeh:
     """A chart whose `height` is in CSS, so that it follows the window."""
     plot.height = None
-    return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width", styles={"height": height, "min-width": "0"})
+    return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width", styles={"min-height": height, "min-width": "0"})
 
 
 def sidebar(*objects: Any, width: float = 19) -> pn.Column:

@@ -50,7 +50,7 @@ class Search(Analysis):
         export = self.exporter({"Plot": ("candidates", self._save)})
         export.append(self.download("Table", lambda: "candidates.csv", self._write, sizing_mode=None))
         attach = "" if self.state.runs else " To do so from here, start the app with --solver FILE."
-        self.results = column(self.title, self.cards, text(html('<p class="caution">{}</p>', CAUTION + attach)), export)
+        self.results = column(self.title, text(html('<p class="caution">{}</p>', CAUTION + attach)), self.cards, export)
         self.results.visible = False
         self.on_input(self.goal, lambda _: self._offer())
         self.follow(self._adapt, "quantity", "surrogate")
@@ -105,17 +105,18 @@ class Search(Analysis):
         self.results.visible = True
         self._mark()
 
-    def _card(self, design: dict[str, float], result: pd.Series) -> pn.Row:
-        rank, values = result.name, " · ".join(f"{name}\N{NO-BREAK SPACE}{value:.3g}" for name, value in design.items())
-        content = html(
-            '<div class="candidate {}"><p><b>{}</b> {} <em tabindex="0" aria-description="{}">{}</em></p>'
-            '<p class="hint">{}</p></div>',
-            *(result["decision"].lower(), *_outcome(result), result["reason"], result["decision"], values),
+    def _card(self, design: dict[str, float], result: pd.Series) -> pn.Column:
+        rank, decision = result.name, result["decision"]
+        opening = '<div class="candidate {}"><p><b>{}</b> {}</p><em tabindex="0" aria-description="{}">{}</em>'
+        values = "".join(html('<span title="{0}">{0}</span><span>{1:.3g}</span>', *pair) for pair in design.items())
+        content = (
+            html(opening, decision.lower(), *_outcome(result), result["reason"], decision)
+            + f"<div>{values}</div></div>"
         )
-        buttons = [self.button(f"Show {rank}", partial(self.state.set_parameters, design), quiet=True)]
+        buttons = [self.button(f"Show candidate {rank}", partial(self.state.set_parameters, design), quiet=True)]
         if self.state.runs:
-            buttons.append(self.button(f"Solve {rank}", partial(self._solve, design), quiet=True))
-        return row(text(content), pn.Column(*buttons, margin=0, align="center"))
+            buttons.append(self.button("Run the solver on it", partial(self._solve, design), quiet=True))
+        return column(text(content), row(*buttons, gap=0.8), gap=0.1)
 
     def _mark(self) -> None:
         for card, design in zip(self.cards, self.found.designs.to_dict("records") if self.found else [], strict=True):
