@@ -43,6 +43,7 @@ def choose_columns(
         if name not in declared and (reason := "a response" if name in responses else _why_not(table[name], ids))
     }
     names = [name for name in table if name not in reasons]
+    reasons = {name: why for name, why in reasons.items() if not (names and why == "ids" and names_runs(name))}
     passed = ", ".join(f"{name or 'the first column'} ({why})" for name, why in list(reasons.items())[:12])
     passed += f" and {len(reasons) - 12} more" if len(reasons) > 12 else ""
     if not names:

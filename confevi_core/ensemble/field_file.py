@@ -22,7 +22,7 @@ from confevi_core.ensemble.resampling import DISPLAY_SHAPE
 from confevi_core.ensemble.runs import Runs, default_dims, stacked_runs
 from confevi_core.ensemble.selection import choose_slices, choose_time, choose_variable, is_spatial
 from confevi_core.ensemble.summary import without
-from confevi_core.ensemble.vocabulary import direction, is_run_axis, is_time
+from confevi_core.ensemble.vocabulary import direction, is_run_axis, is_time, names_runs
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 
@@ -59,6 +59,8 @@ def _interpret(dataset: xr.Dataset, path: Path, layout: Layout, alone: bool) -> 
         raise ConfeviError(f"{path.name} is empty: {array.name!r} has no values")
     along = _run_dims(array, layout, alone)
     facts = _facts(dataset, array, along)
+    ids = {name: item for name, item in dataset.data_vars.items() if list(item.dims) == along and names_runs(name)}
+    array = array.assign_coords({name: item.variable for name, item in ids.items() if along})
     array = _named(_reshaped(_with_run_axis(array, along), layout.shape, path), layout.dims)
     array, time = choose_time(array, dataset, layout.time, path.name)
     array = choose_slices(array, layout.select)
@@ -124,6 +126,8 @@ def _with_run_axis(array: xr.DataArray, along: Sequence[str]) -> xr.DataArray:
         if coord.ndim and set(coord.dims) <= set(along) and name != "run":
             values = coord.variable.set_dims(dict(zip(along, sizes, strict=True))).values
             coords[name] = xr.Variable("run", values.ravel(), coord.attrs)
+    if len(along) == 1 and array[along[0]].dtype.kind != "f":
+        coords["run"] = coords[along[0]]
     return xr.DataArray(variable, coords, name=array.name)
 
 

@@ -72,6 +72,7 @@ def find_files(source: Path | Sequence[Path], layout: Layout, skip: Sequence[Pat
     else:
         named = name_runs(stems)
         ids, steps = named.ids, steps or named.steps
+    paths = [path.absolute() for path in paths]  # they are read later, perhaps from another working folder
     found = Found(paths, ids, names, table, len(paths) == 1 and not any(values), notes=notes)
     found.guessed = isinstance(source, Path) and source.is_dir()
     order = sorted(range(len(paths)), key=lambda i: (natural(ids[i]), natural(names[i])))
@@ -91,7 +92,11 @@ def stem(name: str) -> str:
 def find_table(folder: Path, fields: Sequence[Path], *, by_name: bool) -> Path | None:
     """The table of parameters that lies in a folder of runs, if any. `by_name` takes only one named as such."""
     taken = set(fields)
-    files = [path for path in sorted(folder.iterdir()) if path not in taken and path.is_file() and _is_visible(path)]
+    files = [
+        path
+        for path in sorted(folder.iterdir())
+        if path.absolute() not in taken and path.is_file() and _is_visible(path)
+    ]
     kinds = (".csv", ".tsv", *EXCEL_SUFFIXES)
     files = [path for path in files if not MESH_FILES.search(path.stem)]
     named = [path for path in files if _is_table(path) and path.suffix.lower() in (*kinds, ".txt", ".dat", ".npy")]

@@ -15,6 +15,7 @@ from confevi_core.ensemble.finding import Found, stem
 from confevi_core.ensemble.layout import Layout
 from confevi_core.ensemble.limits import check_runs
 from confevi_core.ensemble.naming import template
+from confevi_core.ensemble.pairing import is_counter
 from confevi_core.ensemble.runs import Runs
 from confevi_core.ensemble.selection import NotThere
 from confevi_core.ensemble.vocabulary import TRAIN_ONLY, is_bookkeeping, is_time, names_runs
@@ -171,11 +172,15 @@ def _with_facts(runs: Runs, headers: Sequence[_Header], named: pd.DataFrame) -> 
             for k in range(len(header))
         ]
         tables[place] = pd.DataFrame(rows, range(len(rows)))
+    varying = [(place, name) for place, table in tables.items() for name in table if _may_be_parameter(table[name])]
+    # Whole numbers from 0 or 1 that differ in every run are likely to count the runs.
+    ranked = [(place, name) for place, name in varying if not is_counter(tables[place][name])] or varying
+    if len(runs.ids) == 1:
+        ranked = [("coordinates", name) for name in tables["coordinates"] if not is_time(name)]
     runs.named = list(named)
-    runs.likely, place = list(named) or list(tables["coordinates"]) * (len(runs.ids) == 1), "names"
-    for name, table in list(tables.items())[1:]:
-        if not runs.likely:
-            runs.likely, place = [column for column in table if _may_be_parameter(table[column])], name
+    place = "names" if runs.named or not ranked else ranked[0][0]
+    runs.likely = runs.named or [name for where, name in ranked if where == place]
+    runs.unlikely = [name for _, name in varying if name not in runs.likely]
     stated = pd.concat([tables[place], *tables.values()], axis=1)
     runs.stated, runs.stated_by = stated.loc[:, ~stated.columns.duplicated()], f"the files' {place}"
     return runs

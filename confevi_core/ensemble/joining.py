@@ -15,7 +15,7 @@ from confevi_core.ensemble.naming import as_id
 from confevi_core.ensemble.pairing import Pairing, is_counter, pair
 from confevi_core.ensemble.runs import Runs
 from confevi_core.ensemble.tables import UNNAMED
-from confevi_core.ensemble.vocabulary import TRAIN_ONLY, counts_rows, names_runs
+from confevi_core.ensemble.vocabulary import TRAIN_ONLY, counts_rows
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
 
@@ -61,7 +61,9 @@ def join(
                 "names with a pattern such as 'runs/{id}_{speed}_{angle}.nc'."
             )
         ids = [as_id(run) for run in runs.ids]
-        paired = Pairing(ids, ids, None, f"Parameters come from {runs.stated_by}.")
+        spare = [name for name in runs.unlikely if name not in table]
+        also = f" These vary too, and `columns` can pick them: {listing(spare)}." if spare else ""
+        paired = Pairing(ids, ids, None, f"Parameters come from {runs.stated_by}.{also}")
         rows, problems = _rows(runs, _with_groups(table, groups), paired)
     else:
         table = _as_table(table, runs)
@@ -71,8 +73,7 @@ def join(
     place = {run: position for position, run in enumerate(paired.runs)}
     labels = _labels(rows, groups)
     ignored = _id_columns(table, paired) + ([groups] if isinstance(groups, str) else [])
-    plain_ids = [name for name in table if name == paired.column and names_runs(name) and name not in wanted]
-    candidates = rows.drop(columns=[_GROUP, *plain_ids], errors="ignore")
+    candidates = rows.drop(columns=_GROUP, errors="ignore")
     names, notes = choose_columns(candidates, picked=columns, declared=declared, ids=ignored)
     designs = rows[names].apply(numbers)
     for run in designs.index[designs.isna().any(axis=1)]:
@@ -175,13 +176,17 @@ def _with_stated(rows: pd.DataFrame, runs: Runs, paired: Pairing, wanted: Sequen
     stated = stated[stated.index.isin(rows.index)].set_axis(rows.index)
     for name in stated.columns.intersection(rows.columns):
         mine, theirs = numbers(rows[name]).to_numpy(), numbers(stated[name]).to_numpy()
+        if np.isnan(mine).all():
+            codes = pd.factorize(np.array([str(as_id(cell)) for cell in (*rows[name], *stated[name])]))[0]
+            mine, theirs = codes.reshape(2, -1)
         slack = 0.02 * np.ptp(mine)
         wrong = np.abs(mine - theirs) > slack
         if wrong.any() and (np.abs(np.sort(mine) - np.sort(theirs)) <= slack).all():
             i = wrong.argmax()
             raise ConfeviError(
-                f"The table's rows do not belong to these runs: it gives run {rows.index[i]} {name} = {mine[i]:g}, "
-                f"but {runs.stated_by} say {theirs[i]:g}. Correct the table's ids, or leave the table out."
+                f"The table's rows do not belong to these runs: it gives run {rows.index[i]} {name} = "
+                f"{rows[name].iloc[i]}, but {runs.stated_by} say {stated[name].iloc[i]}. Correct the table's ids, "
+                "or leave the table out."
             )
     extra = [name for name in stated if name not in rows and name in (*wanted, *runs.named, TRAIN_ONLY)]
     return rows.join(stated[extra])

@@ -76,7 +76,7 @@ def separate(source: Source) -> list[Source]:
     paths = [Path(item).expanduser() for item in items]
     whole = [path for path in paths if _is_whole(path)]
     files = [path for path in paths if path not in whole]
-    return [files[0] if len(files) == 1 else files] * bool(files) + list(whole)
+    return [files, *whole] if len(files) > 1 else [*files, *whole]
 
 
 def _is_whole(path: Path) -> bool:

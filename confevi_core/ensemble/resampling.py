@@ -15,6 +15,7 @@ from confevi_core.errors import ConfeviError
 DISPLAY_SHAPE = "display_shape"
 """The attribute of a field that states the shape to draw it on, slowest axis first, such as `"96 96 192"`."""
 
+_MARGIN = 0.04
 _PIXELS = {"plane": 160_000, "layers": 20_000, "volume": 64**3}
 
 
@@ -59,29 +60,37 @@ def resampler(mesh: Grid, shape: tuple[int, ...] | None = None) -> Resampler:
     if globe:
         low[0], high[0] = _longitudes(points[:, 0])
         points[:, 0] = (points[:, 0] - low[0]) % 360 + low[0]
+    triangles = None if len(names) != 2 else mesh.cells if mesh.cells is not None else _triangulate(points, globe)
+    if triangles is not None and mesh.cells is None and not globe and _is_curve(points, triangles):
+        triangles, low, high = None, low - _MARGIN * (high - low), high + _MARGIN * (high - low)
     pixels = _PIXELS["volume" if len(names) == 3 else "layers" if layers else "plane"]
     sizes = shape[len(layers) :][::-1] or _sizes(high - low, pixels)
     step = (high - low) / sizes
     axes = {name: low[i] + (np.arange(sizes[i]) + 0.5) * step[i] for i, name in enumerate(names)}
     places = (points - low) / step - 0.5
-    if len(names) == 2:
-        triangles = mesh.cells if mesh.cells is not None else _triangulate(points, globe)
-        across = _rasterise(places, triangles, sizes, 360 / step[0] if globe else None)
-        if mesh.cells is None and not globe and across.nnz < 0.3 * 3 * math.prod(sizes):
-            across = _nearby(places, sizes, 3)  # the points trace a curve, and enclose nothing
+    if triangles is None:
+        across = _nearby(places, sizes)
     else:
-        across = _nearby(places, sizes, 7)
+        across = _rasterise(places, triangles, sizes, 360 / step[0] if globe else None)
     down = None
     if layers:
-        levels = mesh.axis(layers[0])
-        axes[layers[0]] = np.linspace(levels.min(), levels.max(), shape[0] if shape else min(2 * levels.size, 96))
-        order = np.argsort(levels)
-        weights = [np.interp(axes[layers[0]], levels[order], row[order]) for row in np.eye(levels.size)]
-        down = csr_array(np.array(weights, np.float32).T)
+        axes[layers[0]], down = _even_layers(mesh.axis(layers[0]), shape[0] if shape else None)
     dims = tuple(axes)[::-1]
     coords = {dim: (dim, axes[dim], mesh.coords[dim].attrs if dim in mesh.coords else {}) for dim in dims}
     grid = Grid(mesh.name, dims, tuple(axes[dim].size for dim in dims), xr.Coordinates(coords), mesh.attrs)
     return Resampler(mesh, grid, across, down)
+
+
+def _even_layers(levels: np.ndarray, count: int | None) -> tuple[np.ndarray, csr_array]:
+    even, order = np.linspace(levels.min(), levels.max(), count or min(2 * levels.size, 96)), np.argsort(levels)
+    weights = [np.interp(even, levels[order], row[order]) for row in np.eye(levels.size)]
+    return even, csr_array(np.array(weights, np.float32).T)
+
+
+def _is_curve(points: np.ndarray, triangles: np.ndarray) -> bool:
+    """Whether the triangles cover so little of the box that the points must trace a line."""
+    sides = points[triangles[:, 1:]] - points[triangles[:, :1]]
+    return bool(np.abs(np.linalg.det(sides)).sum() / 2 < 0.3 * np.ptp(points, axis=0).prod())
 
 
 def _average(weights: csr_array, columns: np.ndarray) -> np.ndarray:
@@ -112,6 +121,8 @@ def _longitudes(values: np.ndarray) -> tuple[float, float]:
 
 
 def _sizes(extent: np.ndarray, pixels: int) -> tuple[int, ...]:
+    """Nearly square pixels, but a thin domain gets more across, since it is drawn stretched."""
+    extent = np.maximum(extent, extent.max() / 2.5)
     side = (extent.prod() / pixels) ** (1 / extent.size)
     return tuple(int(size) for size in (extent / side).round().clip(8, 1024))
 
@@ -154,10 +165,11 @@ def _rasterise(places: np.ndarray, triangles: np.ndarray, sizes: tuple[int, ...]
     return _matrix(rows, triangles[owner[inside[chosen]]], weights[inside[chosen]], sizes, len(places))
 
 
-def _nearby(places: np.ndarray, sizes: tuple[int, ...], neighbours: int) -> csr_array:
+def _nearby(places: np.ndarray, sizes: tuple[int, ...]) -> csr_array:
     """Inverse-distance weights, for each pixel that is no further from a point than that point's neighbours are."""
+    neighbours, share = (7, 1.0) if len(sizes) == 3 else (3, 0.75)
     tree, ranks = KDTree(places), list(range(1, min(neighbours, len(places)) + 1))
-    reach = np.maximum((0.75 if len(sizes) == 2 else 1.0) * tree.query(places, ranks[-1:])[0][:, 0], 0.008 * max(sizes))
+    reach = np.maximum(share * tree.query(places, ranks[-1:])[0][:, 0], 0.012 * max(sizes))
     pixels = np.indices(sizes[::-1]).reshape(len(sizes), -1)[::-1].T
     distances, nearest = tree.query(pixels, ranks)
     rows = np.flatnonzero(distances[:, 0] <= reach[nearest[:, 0]])

@@ -10,7 +10,7 @@ import xarray as xr
 
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.limits import check_runs
-from confevi_core.ensemble.vocabulary import is_run_axis
+from confevi_core.ensemble.vocabulary import is_run_axis, names_runs
 from confevi_core.errors import ConfeviError
 
 
@@ -27,6 +27,8 @@ class Runs:
     stated_by: str = "the coordinates"
     likely: list[str] | None = None
     """The columns of `stated` to use unless others are named. None means all."""
+    unlikely: list[str] = field(default_factory=list)
+    """The other columns of `stated` in which a number varies."""
     named: list[str] = field(default_factory=list)
     """The columns of `stated` that a pattern of file names asks for."""
     aliases: list[list[str]] = field(default_factory=list)
@@ -67,10 +69,11 @@ def stacked_runs(fields: Any, cells: np.ndarray | None = None) -> Runs:
     if not count:
         raise ConfeviError("There are no runs: the array's first axis is empty.")
     along = {str(name): coord for name, coord in fields.coords.items() if coord.dims == (dim,)}
-    # An axis may hold the values of a swept parameter, rather than ids.
-    numbered = dim not in along or (along[str(dim)].dtype.kind == "f" and not is_run_axis(dim))
-    along = {name: coord for name, coord in along.items() if numbered or name != dim}
-    ids = pd.RangeIndex(count) if numbered else pd.Index(fields[dim].values, name=str(dim))
+    # An axis of real numbers holds the values of a swept parameter, not ids.
+    labels = [str(dim)] * (dim in along and (along[str(dim)].dtype.kind != "f" or is_run_axis(dim)))
+    labels += [name for name, coord in along.items() if names_runs(name) and pd.Index(coord.values).is_unique]
+    ids = pd.Index(along.pop(labels[0]).values, name=labels[0]) if labels else pd.RangeIndex(count)
+    numbered = not labels
     variable = fields.variable
     return Runs(
         Grid.of(fields.isel({dim: 0}), cells),

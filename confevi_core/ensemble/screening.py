@@ -104,7 +104,7 @@ def _duplicated(summaries: Summaries, designs: pd.DataFrame) -> Reasons:
     if len(copies) == len(summaries):
         return {}
     misfit = _misfits(summaries, designs, [runs[0] for runs in copies.values() if len(runs) == 1])
-    reasons = {}
+    reasons: Reasons = {}
     for runs in copies.values():
         # A file copied over another run's has the wrong parameters, so the first is kept only if it fits about as well.
         best = min(runs, key=misfit.__getitem__)

@@ -11,7 +11,9 @@ _RUN = (
     "run|member|mem|ens|ensemble|ensemble_member|reali[sz]ation|case|sim|simulation|sample|design|exp|experiment"
     "|job|trial|eval|task"
 )
-_ID = rf"id|name|label|file|file_?name|file_?path|path|folder|dir|directory|({_RUN})s?(_?(id|no|nr|num|number|name))?"
+_ID = (
+    rf"ids?|names?|label|file|file_?name|file_?path|path|folder|dir|directory|({_RUN})s?(_?(id|no|nr|num|number|name))?"
+)
 _ID += rf"|({_RUN}|file)_?(index|idx)|\w+_id"
 _ROW = r"|index|idx|row|no|nr|number|unnamed_0"
 _SEED = r"(\w+_)?seeds?(_?(\d+|id|no|number|value|ics?))?|rng|random_state"

@@ -45,7 +45,11 @@ def test_parameters_from_names(tmp_path, name, pattern):
 @pytest.mark.parametrize("place", ["attrs", "coords", "data_vars"])
 def test_parameters_from_inside_the_files(tmp_path, place):
     for run, (a, b) in TABLE.iterrows():
-        dataset = field(a, b).to_dataset().assign_attrs(seed=run, history=f"run {run}", g=9.8, train_only=int(run == 2))
+        dataset = (
+            field(a, b)
+            .to_dataset()
+            .assign_attrs(seed=run, nummer=run, history=f"run {run}", g=9.8, train_only=int(run == 2))
+        )
         assign = {"attrs": dataset.assign_attrs, "coords": dataset.assign_coords, "data_vars": dataset.assign}[place]
         assign(a=a, b=b).to_netcdf(tmp_path / f"out{run}.nc")
     runs = ce.open_ensemble(tmp_path)

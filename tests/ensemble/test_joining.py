@@ -111,6 +111,19 @@ def test_one_file_without_ids_and_a_shuffled_table_needs_a_choice(tmp_path):
     assert_joined(ce.open_ensemble(tmp_path, pairing="from 1"), 12)
 
 
+@pytest.mark.parametrize("place", ["axis", "coordinate", "variable"])
+@pytest.mark.parametrize("labels", [list("qwertyuiopas"), list(range(12, 0, -1))])
+def test_ids_inside_one_file(tmp_path, place, labels):
+    dataset = xr.DataArray(stack(TABLE), AXES, ("scenario", *AXES)).to_dataset(name="heat")
+    name = "scenario" if place == "axis" else "run_id"
+    assign = dataset.assign if place == "variable" else dataset.assign_coords
+    assign({name: ("scenario", labels)}).to_netcdf(tmp_path / "all.nc")
+    table = TABLE.assign(**{name: labels}).sample(frac=1, random_state=0).reset_index(drop=True)
+    runs = ce.open_ensemble(tmp_path / "all.nc", parameters=table)
+    assert_joined(runs, 12)
+    assert (list(runs.parameters.index), runs.space.names) == (labels, ("a", "b"))
+
+
 def test_arrays_in_memory():
     runs = ce.Ensemble(stack(SHUFFLED), SHUFFLED)
     assert_joined(runs, 12)

@@ -62,7 +62,7 @@ def _load(path: Path) -> Any:
             getattr(reader, f"ReadAll{kind}On")()
         if _ends_mid_line(path):
             # VTK notices that text ends early only if a line break follows the last number.
-            text = path.read_bytes() + b"\n"
+            text: Any = path.read_bytes() + b"\n"
             reader.SetBinaryInputString(text, len(text))
             reader.ReadFromInputStringOn()
     with _complaints(path):
