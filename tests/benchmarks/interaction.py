@@ -89,6 +89,7 @@ def drag(page: Page, box: dict[str, float], seconds: float) -> float:
         page.wait_for_timeout(16)
     count = page.evaluate("arrivals.length")
     page.mouse.up()
+    page.wait_for_timeout(1000 * min(seconds, 3))  # frames still on their way would find the page closed
     return count / elapsed
 
 
@@ -109,9 +110,12 @@ def main() -> None:
         command = "-c", "from confevi_app.cli.launch import main; main()", options.model, "--no-browser"
         with launched(browser, *command) as (page, launch):
             ours, box = measure(page, launch, "figure iframe", options.smoke)
+        if options.smoke:
+            print("The app answered. Without --smoke it is timed, beside the stock settings.")
+            return
         size = [str(round(box[side])) for side in ("width", "height")]
         with launched(browser, str(Path(__file__).with_name("stock_app.py")), options.model, *size) as (page, launch):
-            stock, _ = measure(page, launch, "#picture", options.smoke)
+            stock, _ = measure(page, launch, "#picture", smoke=False)
     print(f"Six volumes of {options.model} in {' × '.join(size)} pixels\n")
     print("| | confevi-app | Stock | Speed-up |\n|---|---|---|---|")
     rows = (

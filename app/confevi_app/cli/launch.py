@@ -2,7 +2,10 @@
 
 import gc
 import signal
+import socket
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,19 +50,13 @@ def launch(
     with bind(port) as listener:
         for stop in signal.SIGINT, signal.SIGTERM:  # a shell that starts us in the background has SIGINT ignored
             signal.signal(stop, signal.default_int_handler)
-        start = _prepare(device=device, solver=solver, runs_folder=runs_folder)
-        if dataset is not None:
-            start.open_dataset(dataset, view=view, design=design)
-        elif model is not None:
-            start.open_model(model, view=view, design=design)
-        from confevi_app.server.screen import warm_up
-
-        if state := start.workspace.state:
-            warm_up(state)
-        from confevi_app.server.host import host
-
-        url = host().url(start.workspace, host().listen(listener.dup()))
-        gc.freeze()  # the libraries' objects are here to stay, and scanning them would stall the frames
+        with _loading():
+            start = _prepare(device=device, solver=solver, runs_folder=runs_folder)
+            if dataset is not None:
+                start.open_dataset(dataset, view=view, design=design)
+            elif model is not None:
+                start.open_model(model, view=view, design=design)
+            url = _serve(start.workspace, listener)
         print(url, flush=True)
         if window:
             display.open_in_window(url)
@@ -68,6 +65,17 @@ def launch(
                 display.open_in_browser(url, start.workspace)
             typer.echo("Serving on this machine only. Press Ctrl-C to stop.", err=True)
             display.wait_for_interrupt()
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """The libraries' objects are here to stay. Scanning them for garbage would slow the start, then stall frames."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _prepare(**options: Any) -> "Start":
@@ -81,6 +89,16 @@ def _prepare(**options: Any) -> "Start":
         start = Start(Workspace(), **options)
         opengl.result()
     return start
+
+
+def _serve(workspace: Workspace, listener: socket.socket) -> str:
+    from confevi_app.server.screen import warm_up
+
+    if workspace.state:
+        warm_up(workspace.state)
+    from confevi_app.server.host import host
+
+    return host().url(workspace, host().listen(listener.dup()))
 
 
 def main() -> None:
