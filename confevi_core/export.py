@@ -87,6 +87,8 @@ def _is_even(axis: np.ndarray) -> bool:
 def _write_vtk(dataset: xr.Dataset, grid: Grid, path: Path) -> None:
     from vtkmodules.vtkIOXML import vtkXMLDataSetWriter
 
+    from confevi_core.ensemble.readers.vtk_files import vtk_messages
+
     if dataset.nbytes > MAX_VTK_BYTES:
         raise ConfeviError(f"{dataset.nbytes / 2**30:.0f} GiB is past the limit of 4 GiB for VTK. Write .nc or .zarr.")
     if grid.structured:
@@ -104,7 +106,9 @@ def _write_vtk(dataset: xr.Dataset, grid: Grid, path: Path) -> None:
     writer = vtkXMLDataSetWriter()
     writer.SetInputData(shape)
     writer.SetFileName(str(path))
-    if not writer.Write() or not _is_complete(path):
+    with FIELD_FILES, vtk_messages():
+        written = writer.Write()
+    if not written or not _is_complete(path):
         raise OSError("the disk is full or the file is closed to writing")
 
 

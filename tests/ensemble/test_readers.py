@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import pyvista
 import xarray as xr
 import zarr
 
@@ -251,3 +252,41 @@ def test_limits_are_refused_from_the_header(tmp_path, shape, cause):
 def test_too_many_parameters():
     with pytest.raises(ce.ConfeviError, match="limit of 64"):
         ce.Ensemble(stack(TABLE), np.random.default_rng(0).random((4, 65)))
+
+
+def test_netcdf_groups_and_hdf5_dimension_scales(tmp_path):
+    field(1, 1).to_netcdf(tmp_path / "a.nc", group="ocean/upper")
+    for variable in None, "heat", "ocean/upper/heat":
+        assert read_field(tmp_path / "a.nc", variable=variable).equals(field(1, 1))
+    with h5py.File(tmp_path / "b.h5", "w") as file:
+        file["heat"], file["x"], file["y"] = [[0, 1], [2, 3]], [5, 6], [7, 8]
+        for axis, name in zip(file["heat"].dims, "xy", strict=True):
+            file[name].make_scale()
+            axis.attach_scale(file[name])
+    assert read_field(tmp_path / "b.h5").sel(x=6, y=7) == 2
+
+
+def test_time_as_an_axis(tmp_path):
+    in_time(field(1, 1)[0]).to_netcdf(tmp_path / "a.nc")
+    assert read_field(tmp_path / "a.nc", time="all").dims == ("time", "y", "x")
+
+
+def test_a_csv_of_points_for_each_run(tmp_path):
+    write_runs(tmp_path, TABLE, "{}.csv", lambda field, path: field.to_dataframe().to_csv(path))
+    runs = ce.open_ensemble(tmp_path, parameters=TABLE)
+    np.testing.assert_allclose(runs.fields, stack(TABLE).reshape(4, -1))
+    assert runs.grid.points[-2].tolist() == [0.5, 16, 4]
+
+
+@pytest.mark.parametrize("name", ["a.vti", "a.vtk", "a.vts", "a.vtu"])
+def test_vtk_vectors_as_cell_data_whole_and_cut_short(tmp_path, name):
+    image = pyvista.ImageData(dimensions=(6, 5, 4), spacing=(1, 2, 3), origin=(10, 0, -5))
+    image.cell_data["place"] = image.cell_centers().points
+    cast = {".vts": image.cast_to_structured_grid, ".vtu": image.cast_to_unstructured_grid}.get(name[1:], image.copy)
+    cast().save(tmp_path / name)
+    for axis in "xyz":
+        read = read_field(tmp_path / name, variable=f"place_{axis}")
+        assert abs(read - read[axis]).max() < 1e-6
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-300])
+    with pytest.raises(ce.ConfeviError, match="truncated"):
+        read_field(tmp_path / name, variable="place_x")

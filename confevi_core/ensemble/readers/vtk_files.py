@@ -84,16 +84,23 @@ def _ends_mid_line(path: Path) -> bool:
 
 
 @contextmanager
-def _complaints(path: Path) -> Iterator[None]:
-    """VTK raises nothing for a damaged file. It prints a message, and returns whatever was in memory."""
+def vtk_messages() -> Iterator[vtkStringOutputWindow]:
+    """Collect what VTK would print."""
     usual, window = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
     vtkOutputWindow.SetInstance(window)
     vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
     try:
-        yield
+        yield window
     finally:
         vtkOutputWindow.SetInstance(usual)
         vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_WARNING)
+
+
+@contextmanager
+def _complaints(path: Path) -> Iterator[None]:
+    """VTK raises nothing for a damaged file. It prints a message, and returns whatever was in memory."""
+    with vtk_messages() as window:
+        yield
     text = str(window.GetOutput())
     if any(word in text for word in ("Reader", "Parser")) and "higher reader version" not in text:
         raise ConfeviError(f"{path.name} is truncated or damaged")
