@@ -83,7 +83,7 @@ class Validation(Section):
         self.outcome.object = html('<p class="hint">{}</p>', words)
 
     def _score(self, progress: Progress) -> str:
-        source, table = (_typed_path(box.value_input or box.value) for box in (self.source, self.table))
+        source, table = (_typed_path(box.value_input or box.value or "") for box in (self.source, self.table))
         evaluation = validating.score(self.state, source, table or None, progress)
         return f"Scored {wording.count(evaluation.summary['runs'], 'run')}."
 

@@ -64,7 +64,7 @@ def save_report(
             pictures, trouble = _pictures(evaluation, report), ""
         except ConfeviError as error:
             pictures, trouble = {}, str(error)
-        charts = {}
+        charts: dict[str, tuple[str, str]] = {}
         for heading, (draw, caption) in _PLOTS.items():
             report("Plotting", len(charts) / len(_PLOTS))
             charts[heading] = _embedded(partial(save_plot, partial(draw, evaluation), aspect=2.6, dpi=_DPI)), caption

@@ -21,7 +21,7 @@ def with_render_scores(evaluation: Evaluation, progress: Progress) -> Evaluation
     with closing(Scene(evaluation.surrogate)) as scene:
         if "render_ssim" in evaluation.summary or not runs or scene.ndim == 1:
             return evaluation
-        scores = []
+        scores: list[float] = []
         for run in runs:
             progress("Comparing renders", len(scores) / len(runs))
             view = View(evaluation.designs.loc[run].to_dict(), guarantee="none", axes=False)
