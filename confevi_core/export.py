@@ -71,10 +71,12 @@ def _attribute(value: Any) -> Any:
 
 
 def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
+    import dask
+
     try:
-        with FIELD_FILES:
-            pending = dataset.to_netcdf(path, engine="netcdf4", compute=False)
-            pending.compute(scheduler="synchronous")
+        # Lazy fields may read files too, which other threads could not do while the lock is held.
+        with FIELD_FILES, dask.config.set(scheduler="synchronous"):
+            dataset.to_netcdf(path, engine="netcdf4")
     except RuntimeError as error:  # how the NetCDF library reports a full disk
         raise OSError(str(error)) from error
 
