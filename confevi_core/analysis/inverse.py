@@ -48,10 +48,11 @@ class Candidates:
 
     @property
     def table(self) -> pd.DataFrame:
-        return self.designs.join(self.results, rsuffix="_")
+        """Designs and results together. A result with a parameter's name gains an underscore."""
+        return self.designs.join(self.results.rename(columns=lambda name: name + "_" * (name in self.designs)))
 
     def __repr__(self) -> str:
-        shown = self.designs.join(self.results.drop(columns="reason"), rsuffix="_")
+        shown = self.table.iloc[:, :-1]
         return f"{self.goal}\n{shown.to_string(float_format='{:.5g}'.format)}\n{CAUTION}"
 
 

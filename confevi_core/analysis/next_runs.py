@@ -2,7 +2,7 @@
 
 The model's Gaussian process says how much a run at one design would teach about every other. Its variance is rescaled
 to the error that the model has learned to expect at each design. Runs are then picked one at a time, each as if the
-earlier ones had been run, which spreads a batch out.
+earlier ones had been run, which spreads a batch out. Noise would favour repeats, so they also keep a least distance.
 """
 
 import re
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 MAX_BATCH, MAX_POOL = 1000, 10_000
 REFERENCES = 512  # the designs over which the error is summed
 CANDIDATES = 2048
+LAST_RESORT = 1e-9  # the factor on the gain of a design that is taken only if no other is left
 
 
 def suggest(
@@ -133,12 +134,16 @@ def _greedy(
     first, variance = len(references), posterior.variance.clone()
     weights, links = errors.square() / variance[:first], posterior.rows(slice(first))[:, first:]
     factors, chosen = variance.new_zeros(count, len(variance)), []
-    preference = torch.from_numpy(np.where(promising, 1.0, 1e-9))
+    preference = torch.from_numpy(np.where(promising, 1.0, LAST_RESORT**2))
+    sample = references[: 2 * count + 8]
+    separation = np.median(KDTree(sample).query(sample, k=2)[0][:, 1]) / 2
     for step in range(count):
         observed = variance[first:].clamp_min(1e-12 * posterior.variance[first:]) + process.kernel.noise
         gains = weights @ links.square() / observed * preference
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
+        crowded = np.linalg.norm(candidates - candidates[chosen[-1]], axis=1) < separation
+        preference[crowded] = preference[crowded].clamp_max(LAST_RESORT)
         row = first + chosen[-1]
         covariance = posterior.rows(slice(row, row + 1))[0] - factors[:step, row] @ factors[:step]
         factors[step] = factor = covariance / observed[chosen[-1]].sqrt()

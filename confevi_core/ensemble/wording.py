@@ -8,3 +8,7 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
     rest = f" and {len(shown) - limit} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + rest if shown else "none"
+
+
+def with_units(name: str, units: str) -> str:
+    return f"{name} ({units})" if units else name

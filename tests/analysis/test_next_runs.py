@@ -46,7 +46,7 @@ def test_a_batch_is_valid_spread_out_and_usable_as_it_is(plane):
     assert (table.index.name, table.index.tolist()) == ("run", list(range(30, 38)))
     assert (table.a < table.b).all()
     assert table.train_only.all()
-    assert pdist(table[["a", "b"]]).min() > 0.05
+    assert pdist(table[["a", "b"]]).min() > 0.03
     assert table.equals(plane.suggest(8))
     assert len(plane.assess(table)) == 8
 

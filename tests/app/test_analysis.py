@@ -34,9 +34,7 @@ def test_a_quantity_gets_its_interval_from_the_calibration_runs(state, tmp_path)
     assert tab.declaring.visible
 
     designs = front_designs(100, seed=1)
-    front_fields(designs).assign_coords({name: ("run", designs[name]) for name in designs}).to_netcdf(
-        tmp_path / "c.nc", engine="h5netcdf"
-    )
+    front_fields(designs).assign_coords({name: ("run", designs[name]) for name in designs}).to_netcdf(tmp_path / "c.nc")
     tab.source.value = str(tmp_path / "c.nc")
     press(tab.declare)
     assert "at 90%" in tab.reading.object
@@ -54,9 +52,7 @@ def test_indices_go_when_the_quantity_changes(state):
 
 def test_matching_a_file(state, tmp_path):
     designs = front_designs(1, seed=4)
-    front_fields(designs)[0].to_dataset().assign(other=lambda data: -data.energy).to_netcdf(
-        tmp_path / "seen.nc", engine="h5netcdf"
-    )
+    front_fields(designs)[0].to_dataset().assign(other=lambda data: -data.energy).to_netcdf(tmp_path / "seen.nc")
     tab = Search(state)
     tab.goal.value, tab.observed.value = "match", str(tmp_path / "seen.nc")
     press(tab.start)

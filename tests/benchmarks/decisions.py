@@ -88,7 +88,7 @@ def sensitivity(surrogate, test, arguments):
     }
     misses = []
     for name, (function, space, known) in cases.items():
-        found = indices(function, space, 8192, 0).join(known.set_axis(list(space.names)), rsuffix=", exact")
+        found = indices(function, space, 8192, 0).join(known.set_axis(list(space.names)).add_suffix(", exact"))
         experiments.show(f"Indices of {name}", found)
         misses += [(found[kind] - found[f"{kind}, exact"]).abs().max() for kind in known]
     return {

@@ -54,6 +54,15 @@ class Analysis(Section):
             rounded[name] = min(max(round(float(value), digits), low), high)
         self.state.set_parameters(rounded)
 
+    def _guarded(self, callback: Callable[[], object]) -> None:
+        """Changes to charts join Panel's queue of messages, or they could overtake the one that brings the chart."""
+
+        def in_order() -> None:
+            with pn.io.unlocked():
+                callback()
+
+        super()._guarded(in_order)
+
     def exporter(self, plots: dict[str, tuple[str, Callable[[Path], object]]]) -> pn.Row:
         """A choice of format, and a button for each `{label: (file's stem, save(path))}`."""
         formats = [option(suffix, suffix[1:].upper()) for suffix in (".png", ".pdf", ".svg")]
@@ -67,8 +76,8 @@ class Analysis(Section):
 
 def pane(plot: figure, height: str) -> pn.pane.Bokeh:
     """A chart whose `height` is in CSS, so that it follows the window."""
-    plot.height = None
-    return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width", styles={"min-height": height, "min-width": "0"})
+    plot.stylesheets = [f":host {{ height: {height} !important; min-width: 0; outline: none; }}"]
+    return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width")
 
 
 def sidebar(*objects: Any, width: float = 19) -> pn.Column:

@@ -33,12 +33,8 @@ def chart(x_label: str, y_label: str, *, height: int = 170, **options: Any) -> f
 
 def label_axes(plot: figure, x_label: str, y_label: str) -> None:
     """As plain text: Bokeh would read a user's "$$" as TeX."""
-    plot.xaxis.axis_label = PlainText(x_label) if x_label else None
-    plot.yaxis.axis_label = PlainText(y_label) if y_label else None
-
-
-def with_units(name: str, units: str) -> str:
-    return f"{name} ({units})" if units else name
+    plot.xaxis.axis_label = PlainText(text=x_label) if x_label else None
+    plot.yaxis.axis_label = PlainText(text=y_label) if y_label else None
 
 
 def spell(value: float, spread: float) -> str:

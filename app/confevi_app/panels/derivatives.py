@@ -109,13 +109,12 @@ class _Tile:
             plot.grid.visible = False
             glyph = plot.image("value", "x", "y", "dw", "dh", source=self.source, color_mapper=self._colours)
         plot.add_tools(HoverTool(renderers=[glyph], tooltips="@value"))
-        self._pane = pane(plot, "auto")
-        self.layout = column(self.title, self._pane, gap=0)
+        self.layout = column(self.title, pane(plot, "auto"), gap=0)
 
     def show(self, flat: Flattened, values: np.ndarray, limit: float, palette: list[str], shared: bool) -> None:
         across, plot = flat.axes[0], self._plot
         plot.x_range.update(start=across.start, end=across.stop)
-        self._pane.styles = {"aspect-ratio": f"{min(flat.aspect, 2.2):.3f}", "max-height": "31vh", "min-height": "8rem"}
+        plot.styles = {"aspect-ratio": f"{min(flat.aspect, 1.8):.3f}", "max-height": "31vh", "min-height": "8rem"}
         if values.ndim == 1:
             reach = 1.1 * float(np.nanmax(np.abs(flat.values if shared else values))) or 1.0
             plot.y_range.update(start=-reach, end=reach)

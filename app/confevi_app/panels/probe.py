@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import panel as pn
 import xarray as xr
-from bokeh.models import ColumnDataSource
+from bokeh.models import BasicTicker, ColumnDataSource, DataRange1d
 
-from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, label_axes, spell, with_units
+from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, label_axes, spell
 from confevi_app.panels.glossary import TERMS
 from confevi_app.panels.section import Section
 from confevi_app.panels.widgets import Choice, Slider, column, facts, heading, html, note, option, row, text
 from confevi_app.view import View
+from confevi_core.ensemble.wording import with_units
 
 _BAND = "prediction", "lower", "upper"
 
@@ -78,20 +79,20 @@ class Probe(Section):
         self.intervals = ColumnDataSource({"lower": [], "upper": [], "height": [], "colour": []})
         plot = chart(with_units(grid.name, grid.units), "", height=125, y_range=(-0.36, 1.05))
         plot.yaxis.visible = plot.ygrid.visible = False
-        plot.xaxis.ticker.desired_num_ticks = 4
+        plot.xaxis.ticker = BasicTicker(desired_num_ticks=4)
         plot.varea("value", 0, "density", source=self.density, color=MUTED, alpha=0.22)
-        plot.line("value", "density", source=self.density, color=MUTED, width=1.5)
-        plot.segment("lower", "height", "upper", "height", source=self.intervals, color="colour", width=5)
+        plot.line("value", "density", source=self.density, color=MUTED, line_width=1.5)
+        plot.segment("lower", "height", "upper", "height", source=self.intervals, color="colour", line_width=5)
         return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width")
 
     def _profile_chart(self) -> pn.pane.Bokeh:
         self.profile = ColumnDataSource({name: [] for name in ("position", *_BAND)})
         self.band = ColumnDataSource({"xs": [], "ys": []})
         self.marker = ColumnDataSource({"x": [], "y": []})
-        self._profile_plot = plot = chart("", "", height=150)
-        plot.x_range.range_padding, plot.yaxis.ticker.desired_num_ticks = 0, 4
+        self._profile_plot = plot = chart("", "", height=150, x_range=DataRange1d(range_padding=0))
+        plot.yaxis.ticker = BasicTicker(desired_num_ticks=4)
         plot.patches("xs", "ys", source=self.band, fill_color=ACCENT, fill_alpha=0.25, line_color=None)
-        plot.line("position", "prediction", source=self.profile, color=ACCENT, width=1.5)
+        plot.line("position", "prediction", source=self.profile, color=ACCENT, line_width=1.5)
         plot.scatter("x", "y", source=self.marker, color=WARM, size=7)
         return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width")
 
@@ -116,7 +117,9 @@ class Probe(Section):
         raw = self.state.answer(view.replace(guarantee="none")).isel(index).copy(deep=True)
         lines = {dim: answer.isel({**index, dim: slice(None)}).copy(deep=True) for dim in self._dims}
         masked = np.isnan(voxel["prediction"])
-        return Reading(view, voxel, raw, None if masked else self.surrogate.density(view.design, view.probe), lines)
+        return Reading(
+            view, voxel, raw, None if masked else self.surrogate.density(view.design, list(index.values())), lines
+        )
 
     def _show(self, reading: Reading) -> None:
         self._reading = reading

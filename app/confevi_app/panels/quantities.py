@@ -8,12 +8,13 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool, Range1d, Span
 
 from confevi_app.panels.analysis import Analysis, pane, sidebar, tile_columns, tiles
-from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, spell, with_units
+from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, spell
 from confevi_app.panels.quantity_picker import QuantityPicker
 from confevi_app.panels.widgets import column, heading, html, note, row, text
 from confevi_core.analysis.estimates import PARTS, Estimator
 from confevi_core.ensemble.opening import open_ensemble
 from confevi_core.ensemble.space import Parameter
+from confevi_core.ensemble.wording import with_units
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress
 from confevi_core.surrogate import Surrogate
@@ -117,7 +118,7 @@ class _Curve:
         self.marker = Span(dimension="height", line_color=WARM, line_width=1.5)
         plot.add_layout(self.marker)
         plot.on_event("tap", lambda event: tab.soon(lambda: tab.go({parameter.name: np.clip(event.x, *ends)})))
-        self.pane = pane(plot, "36vh")
+        self.pane = pane(plot, "37vh")
 
     def show(self, curve: xr.Dataset) -> None:
         self.line.data = data = {name: curve[name].values for name in ("value", *PARTS)}

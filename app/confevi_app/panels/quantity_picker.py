@@ -95,17 +95,17 @@ class QuantityPicker(Analysis):
 
 
 def _stops(centres: np.ndarray, edges: np.ndarray) -> list[float]:
-    """A round number in each gap between blocks, and beyond each end."""
-    reach = float(np.ptp(centres)) / len(centres) or 0.5
-    padded = np.concatenate([[centres[0] - reach], centres, [centres[-1] + reach]])
-    afters = [1, *np.searchsorted(padded, edges), len(padded) - 1]
-    return [_roundest(padded[after - 1], padded[after]) for after in afters]
+    """A round number in each gap between blocks, and at each end."""
+    reach = float(np.ptp(centres)) / max(len(centres) - 1, 1) or 0.5
+    between = [_roundest(centres[after - 1], centres[after], 0.98) for after in np.searchsorted(centres, edges)]
+    first, last = _roundest(centres[0] - reach, centres[0]), _roundest(centres[-1], centres[-1] + reach)
+    return [first, *between, last]
 
 
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that lies well between two others."""
-    middle, reach = (low + high) / 2, 0.49 * (high - low)
+def _roundest(low: float, high: float, share: float = 1 + 1e-9) -> float:
+    """The number with the fewest digits in the middle `share` of a span."""
+    middle, reach = (low + high) / 2, share * (high - low) / 2
     if abs(middle) <= reach:
         return 0.0
     rounded = map(partial(np.format_float_scientific, middle), range(17))
-    return next(number for number in map(float, rounded) if abs(number - middle) <= reach)
+    return next((number for number in map(float, rounded) if abs(number - middle) <= reach), float(middle))

@@ -10,11 +10,12 @@ from bokeh.models.axes import Axis
 from bokeh.plotting import figure
 from matplotlib.colors import to_hex
 
-from confevi_app.panels.charts import MUTED, chart, label_axes, with_units
+from confevi_app.panels.charts import MUTED, chart, label_axes
 from confevi_app.run_table import ERROR_COLOURS, KINDS, OVERHANG, RunTable, share_ticks
 from confevi_app.scene.scales import colormap
 from confevi_app.scene.themes import THEMES
 from confevi_core.ensemble.space import Parameter
+from confevi_core.ensemble.wording import with_units
 
 SPAN = -1.5 * OVERHANG, 1 + 1.5 * OVERHANG
 _NEAR = 0.025  # how close to a run a click must be, as a share of the chart
@@ -38,7 +39,7 @@ class RunCharts:
         self.rows = order[np.isin(table.kinds[order], kinds)]
         self.points = np.column_stack([table.units, shares])[self.rows]
         shades, marked = colormap(ERROR_COLOURS), marked[self.rows]
-        shaded = [MUTED if np.isnan(share) else to_hex(shades(0.1 + 0.75 * share)) for share in self.points[:, -1]]
+        shaded = [MUTED if np.isnan(share) else to_hex(shades(0.08 + 0.68 * share)) for share in self.points[:, -1]]
         plain = [KINDS[kind] for kind in table.kinds[self.rows]]
         usual = min(4 / np.sqrt(max(len(plain), 1)), 0.6) * (0.4 if faded else 1)
         self.source.selected.indices = []
@@ -72,7 +73,7 @@ class RunCharts:
         plot.segment(list(range(count)), 0, list(range(count)), 1, color=MUTED)
         self._inked.append(plot.line("x", "y", source=self.current, width=2.5).glyph)
         self._inked.append(plot.scatter("x", "y", source=self.current, size=8).glyph)
-        marks = [(column, *tick) for column, item in enumerate(self.axes) for tick in share_ticks(item, 4).items()]
+        marks = [(column, *tick) for column, item in enumerate(self.axes) for tick in share_ticks(item).items()]
         style = {"text_font": value("system-ui, sans-serif"), "text_font_size": "0.85rem", "text_baseline": "middle"}
         numbers = plot.text(
             *zip(*marks, strict=True),
@@ -106,6 +107,7 @@ class RunCharts:
             marker="marker",
             color="colour",
             alpha=0.8,
+            line_width="width",
             nonselection_alpha=0.08,
         )
         scatter = Scatter(self, plot, dots, x, y)

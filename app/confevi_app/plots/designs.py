@@ -17,7 +17,6 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from confevi_app.figures.plots import save_plot
-from confevi_app.panels.charts import with_units
 from confevi_app.run_table import (
     ERROR_COLOURS,
     KINDS,
@@ -29,6 +28,7 @@ from confevi_app.run_table import (
     verdict_labels,
 )
 from confevi_core.ensemble.space import Parameter
+from confevi_core.ensemble.wording import with_units
 
 if TYPE_CHECKING:
     from confevi_core.analysis.inverse import Candidates

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from confevi_app.figures.plots import save_plot
 from confevi_app.flattening import SIGNED_COLOURS, flatten
-from confevi_app.panels.charts import with_units
 from confevi_app.scene.lattice import Lattice
+from confevi_core.ensemble.wording import with_units
 
 if TYPE_CHECKING:
     from confevi_core.surrogate import Surrogate
