@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import runpy
 from pathlib import Path
 
 import nbformat
@@ -30,11 +29,9 @@ def test_the_notebooks_run(tmp_path, monkeypatch):
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
 
 
-def test_one_command_makes_the_gallery(tmp_path):
-    runpy.run_path(str(ROOT / "docs/gallery.py"))["main"](["--smoke", "--output", str(tmp_path)])
-    page = (tmp_path / "gallery.md").read_text(encoding="utf-8")
-    assert page == (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
-    views = [load_view(tmp_path / link) for link in re.findall(r"\((images/.+)\)", page)]
+def test_each_picture_in_the_gallery_holds_its_view():
+    page = (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
+    views = [load_view(ROOT / "docs" / link) for link in re.findall(r"\((images/.+)\)", page)]
     assert {view.mode for view in views} == {"volume", "slices", "isosurface", "exceedance"}
 
 

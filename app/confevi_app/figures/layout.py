@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from confevi_app.figures import keys
 from confevi_app.figures.pen import LEADING, wrapped
 from confevi_app.figures.sheet import Sheet
@@ -69,24 +71,29 @@ class Plan:
         return ("row",) if shared else ("beside", "below")
 
     def _layout(self, columns: int, side: str) -> Layout:
-        """Text wraps to suit the box, and the box gets what the text leaves, so each is tried against the other."""
-        layout = self._around(columns, side, (self.sheet.width, self.sheet.width))
-        for _ in range(3):
-            layout = self._around(columns, side, layout.box)
-        return layout
+        """Text wraps to suit the box, and the box gets what the text leaves, so the box shrinks until both fit."""
+        kept = np.zeros(3)
+        while True:
+            layout = self._around(columns, side, *kept.tolist())
+            titles, needed = self._text(side, layout.box)
+            if (needed <= kept).all():
+                return layout._replace(titles=titles)
+            kept = np.maximum(kept, needed)
 
-    def _around(self, columns: int, side: str, box: tuple[float, float]) -> Layout:
+    def _text(self, side: str, box: tuple[float, float]) -> tuple[tuple[list[str], ...], np.ndarray]:
+        """The titles' lines; and the keys' width, the keys' height and the titles' height."""
+        em = self.sheet.em
+        width = max(keys.key_width(panel, box[1], em) for panel in self.panels) * (side != "below")
+        height = max(keys.key_height(panel, box[0], em) for panel in self.panels) * (side == "below")
+        room = box[0] + self.margins[0] + self.margins[2] + width * (side == "beside") - LETTER * em * self.letters
+        titles = tuple(wrapped(panel.title.split(), room, TITLE * em, most=3) for panel in self.panels)
+        gaps = GAP * (width > 0), GAP / 2 * (height > 0), LEADING * TITLE * max(map(len, titles))
+        return titles, np.add((width, height, 0), np.multiply(gaps, em))
+
+    def _around(self, columns: int, side: str, key_width: float, key_height: float, title_height: float) -> Layout:
         em, rows = self.sheet.em, math.ceil(len(self.panels) / columns)
         left, top, right, bottom = self.margins
-        key_width = max(keys.key_width(panel, box[1], em) for panel in self.panels) * (side != "below")
-        key_width += GAP * em * (key_width > 0)
-        key_height = max(keys.key_height(panel, box[0], em) for panel in self.panels) * (side == "below")
-        key_height += GAP * em / 2 * (key_height > 0)
         own_key, row_key = (0.0, key_width) if side == "row" else (key_width, 0.0)
-        room = box[0] + left + right + own_key - LETTER * em * self.letters
-        titles = tuple(wrapped(panel.title.split(), room, TITLE * em, most=3) for panel in self.panels)
-        title_height = LEADING * TITLE * em * max(map(len, titles))
-
         across, down = left + right + own_key + GAP * em, top + bottom + title_height + key_height + GAP * em
         free = self.sheet.width - row_key + (GAP - 2 * EDGE) * em
         tallest = max((self.height + GAP * em) / rows - down - 1, _SNUG_BOX * em / max(self.aspect, 1))
@@ -100,4 +107,4 @@ class Plan:
         )
         size = max(round(width + left + right), 1), max(round(height + top + bottom), 1)
         total = rows * (height + down) - GAP * em
-        return Layout(columns, side, places, size, (width, height), self.margins, titles, title_height, total)
+        return Layout(columns, side, places, size, (width, height), self.margins, (), title_height, total)
