@@ -11,7 +11,7 @@ run: .venv/installed
 
 test: .venv/installed-dev
 	@bash .ci/system-packages opengl browser
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

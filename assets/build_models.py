@@ -35,7 +35,7 @@ def cloverleaf(folder: Path, seconds: float) -> ce.Surrogate:
 
 
 def plume() -> ce.Surrogate:
-    train, calibration, test = (_solved(count, seed) for seed, count in enumerate((200, 200, 50)))
+    train, calibration, test = (_solved(count, seed) for seed, count in enumerate((120, 200, 50)))
     polluted = ce.Quantity("volume_above", threshold=0.1)
     surrogate = ce.fit(train, calibration=calibration, model="latent", quantities=[polluted])
     return _evaluated(replace(surrogate, title="Plume", space=PLUME_3D.space), train, test, None)

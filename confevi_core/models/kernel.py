@@ -30,21 +30,27 @@ class Kernel:
     growth: Tensor
     mixture: Tensor
     log_noise: Tensor
+    origin: Tensor | float = 0.0  # the box that the settings refer to, where the runs are far from filling the ranges
+    span: Tensor | float = 1.0
 
     @property
     def noise(self) -> Tensor:
         return self.log_noise.exp() + 1e-11
 
     def warp(self, units: Tensor) -> Tensor:
-        """Centred designs (n, d). Outside the box the bend goes on straight, so that it stays finite."""
+        """Centred designs (n, d). Outside the box the bend goes on along its tangent, so that it stays finite."""
+        units = (units - self.origin) / self.span
         inside = units.clamp(0, 1)
         bend = torch.where(self.bend.abs() < 1e-6, 1e-6, self.bend)
-        return torch.log1p(torch.expm1(bend) * inside) / bend + (units - inside) - 0.5
+        rise = torch.expm1(bend)
+        return (torch.log1p(rise * inside) + (units - inside) * rise / (1 + rise * inside)) / bend - 0.5
 
     def embed(self, units: Tensor) -> Points:
         warped = self.warp(units)
         stretched = warped * self.stretch.exp()
-        return Points(stretched + stretched @ self.shear, (warped.clamp(-0.5, 0.5) @ self.growth).exp())
+        inside = warped.clamp(-0.5, 0.5)
+        trend = inside + torch.tanh(2 * (warped - inside)) / 2  # it levels off outside the box, without a kink
+        return Points(stretched + stretched @ self.shear, (trend @ self.growth).exp())
 
     def correlation(self, a: Tensor, b: Tensor) -> Tensor:
         """(n, m), between two sets of positions."""
@@ -63,7 +69,8 @@ class Kernel:
 
     def penalty(self) -> Tensor:
         """Minus the log of a prior that keeps small ensembles from extreme settings."""
-        terms = (self.bend / 2, (self.stretch + 0.5) / 3, self.shear / 0.3, self.growth, self.mixture / 4)
+        shear = 0.3 * min(6 / len(self.shear), 1)  # its d² settings would overfit many parameters
+        terms = (self.bend / 2, (self.stretch + 0.5) / 3, self.shear / shear, self.growth, self.mixture / 4)
         return torch.stack([term.square().sum() for term in terms]).sum() / 2
 
 
@@ -82,7 +89,10 @@ def fit_kernel(units: Tensor, scores: Tensor, tick: Callable[[float], None]) -> 
     effective_modes = energy.sum().square() / energy.square().sum()
     starts = [((d,), 0.01), ((d,), -0.5), ((d, d), 0.0), ((d,), 0.0), ((3,), 0.0), ((), -6.0)]
     settings = [torch.full(shape, value, dtype=torch.float64, requires_grad=True) for shape, value in starts]
-    kernel = Kernel(*settings)
+    low, span = units.amin(0), units.amax(0) - units.amin(0)
+    fills = (span > 0.5) & (span < 2) | (span == 0)
+    box = {"origin": low.masked_fill(fills, 0), "span": span.masked_fill(fills, 1)}
+    kernel = Kernel(*settings, **box)
     optimiser = torch.optim.Rprop(settings, lr=0.1, step_sizes=(1e-4, 1.0), foreach=True)
     with torch.enable_grad():
         for step in range(STEPS):
@@ -97,4 +107,4 @@ def fit_kernel(units: Tensor, scores: Tensor, tick: Callable[[float], None]) -> 
             kernel.bend.data.clamp_(-9, 9)
             kernel.log_noise.data.clamp_(-28, 8)
             tick((step + 1) / STEPS)
-    return Kernel(*(setting.detach() for setting in settings))
+    return Kernel(*(setting.detach() for setting in settings), **box)

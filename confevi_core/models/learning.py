@@ -70,11 +70,15 @@ def learn(
     )
     noise = measure_noise(fields, candidate.predictions, latent_errors, process, held, shape, progress)
 
-    # What follows the training takes about as long as what came before it.
-    deadline -= time.monotonic() - start
+    # What follows the training takes about as long as what came before it. A network that was asked for
+    # still gets a third of the budget.
+    now = time.monotonic()
+    deadline = (
+        deadline - (now - start) if kind == "auto" else max(deadline - (now - start), now + (deadline - start) / 3)
+    )
     contest = Contest(fields, held.warped, scaling.varies, shape, runs.groups, seed, device, deadline, progress)
     if kind == "auto":
-        spare = not cross_validate and len(np.unique(runs.groups)) >= MIN_NETWORK_RUNS and time.monotonic() < deadline
+        spare = not cross_validate and len(np.unique(runs.groups)) >= MIN_NETWORK_RUNS and now < deadline
         candidate = contest.better(candidate) if spare and latent_errors.median() > EXACT else candidate
     elif kind != "latent":
         train = contest.cross_validated if cross_validate else contest.network

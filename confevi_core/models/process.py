@@ -42,7 +42,7 @@ class Process:
         variance = 1 + (unexplained * share - whitened.square().sum(1)) / points.amplitude.square()
         weights = torch.addr(whitened, share, ones) @ whitening
         low, high = self._box
-        overshoot = ((units - units.clamp(low, high)) / (high - low).clamp_min(1e-3)).norm(dim=1)
+        overshoot = ((units - units.clamp(low, high)) / (high - low).where(high > low, 1e-3)).norm(dim=1)
         warped = self.kernel.warp(units)
         return Place(warped, points.amplitude, correlation, weights, variance.clamp_min(1e-14), overshoot)
 
