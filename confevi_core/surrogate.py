@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ from confevi_core.validation import Validation
 if TYPE_CHECKING:
     from confevi_core.evaluation.evaluation import Evaluation
 
-Design = Mapping[str, float] | pd.Series
+Design: TypeAlias = Mapping[str, float] | pd.Series
 Residual = Callable[[dict[str, float], np.ndarray], float]
 FARTHEST = 1e6  # ranges away from the box; farther designs are answered as if there, so that nothing overflows
 

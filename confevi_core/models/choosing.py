@@ -73,8 +73,8 @@ class Contest:
             network, _ = trainer.train(
                 np.flatnonzero(folds != fold), none, self._left / (FOLDS + 1 - fold), effort=effort
             )
-            for run in np.flatnonzero(folds == fold):
-                predictions[run], judges[int(run)] = self._predict(network, run), network
+            for run in np.flatnonzero(folds == fold).tolist():
+                predictions[run], judges[run] = self._predict(network, run), network
         trainer = self._trainer(paper, "Training the network")
         final, _ = trainer.train(np.arange(len(folds)), none, self._left, effort=effort)
         return Candidate(final, predictions, np.ones(len(folds), bool), judges)

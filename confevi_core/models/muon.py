@@ -4,7 +4,7 @@ torch's own always computes in bfloat16, which most laptops only emulate, at man
 """
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
         for shape, same in self._batches.items():
-            slopes = torch.stack([_wide(matrix.grad) for matrix in same])
+            slopes = torch.stack([_wide(cast(Tensor, matrix.grad)) for matrix in same])
             steps = slopes.lerp(self._momenta[shape].lerp_(slopes, 1 - MOMENTUM), MOMENTUM)
             for matrix, step in zip(same, _orthogonal(steps, self._dtype), strict=True):
                 tallness = max(matrix.shape[0] / matrix.shape[1], 1)

@@ -67,7 +67,8 @@ class PaperNetwork:
         for i in range(self.blocks):
             inner = self._convolve(f"first{i}", _doubled(_activated(x)))
             x = self._convolve(f"second{i}", _activated(inner)) + _doubled(self._convolve(f"skip{i}", x))
-        outputs = self._convolve("head", x.relu())[(..., *map(slice, self.shape))].flatten(2).float()
+        grid = (slice(None), slice(None), *(slice(size) for size in self.shape))
+        outputs = self._convolve("head", x.relu())[grid].flatten(2).float()
         nu, alpha, beta = (functional.softplus(outputs[:, 1:]) + 1e-6).unbind(1)
         return Evidence.of(outputs[:, 0], nu, 1.001 + alpha, beta)
 

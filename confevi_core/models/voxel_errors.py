@@ -123,7 +123,7 @@ class Lessons:
 
     def clues(self, head: VoxelErrors, run: int) -> Tensor:
         """The clues of a training run, as if its group had not been seen."""
-        mates = np.flatnonzero(self.groups == self.groups[run])
+        mates = np.flatnonzero(self.groups == self.groups[run]).tolist()
         own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
         maps = head.atlas.read(self.held.warped[run : run + 1], own)
         return head.clues(self.predictions[run], self.base + self.predictions[run], self.expected[run], maps)
