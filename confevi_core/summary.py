@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from confevi_core.calibration.promise import MIN_RUNS
 from confevi_core.calibration.ranks import highest_level, percent
+from confevi_core.ensemble.wording import with_units
 
 if TYPE_CHECKING:
     from confevi_core.surrogate import Surrogate
@@ -15,7 +16,7 @@ def describe(surrogate: "Surrogate") -> dict[str, str]:
     grid, held_out = surrogate.grid, surrogate.calibrating or surrogate.training
     source = "calibration runs" if surrogate.calibrating else "runs held out in turn"
     return {
-        "Field": f"{grid.name}{f' ({grid.units})' * bool(grid.units)} on {grid.describe()}{', in log' * surrogate.log}",
+        "Field": f"{with_units(grid.name, grid.units)} on {grid.describe()}{', in log' * surrogate.log}",
         "Model": f"{surrogate.model.predictor.describe()}, fitted on {len(surrogate.training.ids)} runs",
         "Median error": f"{100 * held_out.typical_error:.3g}% (relative L2, on {source})",
         "Skill": _skill(surrogate.skill),
@@ -31,7 +32,8 @@ def _skill(skill: float) -> str:
 
 def _intervals(surrogate: "Surrogate") -> str:
     if surrogate.calibration is None:
-        return f"raw, not calibrated: that needs {MIN_RUNS} independent runs"
+        few = len(set(surrogate.training.groups)) < MIN_RUNS
+        return "raw, not calibrated" + f": that needs {MIN_RUNS} independent runs" * few
     runs = surrogate.calibration.runs
     how = "approximate, cross-validated" if surrogate.calibration.cross_validated else "calibrated"
     return f"{how} on {runs} runs, up to {percent(highest_level(runs, 2))}"

@@ -11,4 +11,4 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 
 
 def with_units(name: str, units: str) -> str:
-    return f"{name} ({units})" if units else name
+    return f"{name} ({units})" if units not in ("", "1") else name

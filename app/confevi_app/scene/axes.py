@@ -6,6 +6,7 @@ import numpy as np
 
 from confevi_app.scene.ticks import number, ticks
 from confevi_core.ensemble.grid import Grid
+from confevi_core.ensemble.wording import with_units
 
 _THINNEST = 8
 """Sides more unequal than this are not drawn to scale."""
@@ -26,7 +27,7 @@ class Axis:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.units})" if self.units not in ("", "1") else self.name
+        return with_units(self.name, self.units)
 
     def at(self, share: float) -> float:
         """The coordinate this far along the side."""

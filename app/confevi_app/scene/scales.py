@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.colors import Colormap
 
 from confevi_app.scene.ticks import ticks
+from confevi_core.ensemble.wording import with_units
 from confevi_core.errors import ConfeviError
 
 COLORMAPS = (
@@ -44,7 +45,7 @@ class Bar(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.units})" if self.units not in ("", "1") else self.name
+        return with_units(self.name, self.units)
 
     def ticks(self, count: int) -> list[tuple[float, str]]:
         """(position from 0 to 1, text) of about `count` round values."""
