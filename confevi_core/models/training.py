@@ -81,7 +81,7 @@ class Trainer:
         with torch.enable_grad():
             self.student.loss(self.warped[runs], runs).backward()
         weights = self.student.network.weights.values()
-        if not torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite():
+        if not torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
             return False
         for optimiser in optimisers:
             optimiser.step()
