@@ -20,7 +20,7 @@ class Bar(JSComponent):
     tabs = param.List(doc="Of [title, is wide].")
     tab = param.String(doc="The open tab's title, or nothing.")
     theme = param.String(doc="With none, there is no switch.")
-    link = param.List(doc="[text, address] of a link to another page.")
+    exit = param.List(doc="[text, address] of a link to another page.")
     notice = param.Dict({})
 
     _esm = "static/bar.js"
@@ -53,7 +53,7 @@ class Header(Section):
 
     def build(self) -> pn.viewable.Viewable:
         tabs = [[tab.title, tab.wide] for tab in self._tabs.values()]
-        self.bar = new_bar(self, model_name=self.surrogate.title, tabs=tabs, link=self._link)
+        self.bar = new_bar(self, model_name=self.surrogate.title, tabs=tabs, exit=self._link)
         self.follow(lambda: setattr(self.bar, "theme", self.view.theme), "theme")
         self.bar.param.watch(lambda event: self.state.update(theme=event.new), "theme")
         self.bar.param.watch(lambda event: self._open(event.new), "tab")

@@ -15,7 +15,7 @@ from confevi_core import bundled
 
 class StartPage(StartPart):
     def build(self) -> pn.viewable.Viewable:
-        self.bar = new_bar(self, link=["Back to the explorer", "./"] if self.state.workspace.state else [])
+        self.bar = new_bar(self, exit=["Back to the explorer", "./"] if self.state.workspace.state else [])
         self._opened = self.state.opened
         self.follow(self._leave, "opened")
         self.files, self.runs, self.fit, self.result = map(self.part, (Files, Runs, Fit, Result))

@@ -12,7 +12,7 @@ export function render({ model, el }) {
   nav.append(...buttons);
   el.className = "bar";
   el.append(make("span", { className: "brand", textContent: "ConfEviSurrogate" }), make("h1", { textContent: model.model_name }), nav);
-  if (model.link.length) el.append(make("a", { textContent: model.link[0], href: model.link[1] }));
+  if (model.exit.length) el.append(make("a", { textContent: model.exit[0], href: model.exit[1] }));
   if (model.theme) {
     const flip = () => (model.theme = model.theme === "dark" ? "light" : "dark");
     el.append(make("button", { className: "theme", innerHTML: MOON, title: "Light or dark theme", ariaLabel: "Switch theme", onclick: flip }));
