@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import confevi_core
 from confevi_app.panels.page import PARTS
-from confevi_app.server.display import open_in_browser, open_in_window, wait_for_interrupt
+from confevi_app.server.display import open_in_browser, open_in_window, single_use, wait_for_interrupt
 from confevi_app.server.host import host
 from confevi_app.server.notebook import Embedding, in_notebook
 from confevi_app.server.workspace import Workspace
@@ -135,7 +135,7 @@ class Explorer:
     ) -> None:
         """Print the address and open it. In a script, this then serves until Ctrl-C, unless `block` is False."""
         url = host().url(self._workspace, port)
-        print(url, flush=True)
+        print(single_use(url, self._workspace) if in_notebook() else url, flush=True)  # a notebook saves its outputs
         if window:
             open_in_window(url)
             return

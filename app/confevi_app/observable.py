@@ -34,9 +34,9 @@ class Observable:
     def __init__(self) -> None:
         self.notice: Notice | None = None
         self._lock = threading.RLock()
-        self._listeners: dict[object, Callable[[], None]] = {}
+        self._listeners: dict[object, Callable[[], object]] = {}
 
-    def subscribe(self, listener: Callable[[], None]) -> Callable[[], object]:
+    def subscribe(self, listener: Callable[[], object]) -> Callable[[], object]:
         """Call `listener` after every change, until the function returned is called."""
         key = object()
         self._listeners[key] = listener

@@ -113,7 +113,8 @@ class State(Observable):
         """Six fields for each design would be too small to read, so two stand in for them while comparing."""
         fields = self.view.fields
         if (compare == "off") != (self.view.compare == "off"):
-            fields = ({_COMPARED: FIELDS} if compare == "off" else {FIELDS: _COMPARED}).get(fields, fields)
+            old, new = (_COMPARED, FIELDS) if compare == "off" else (FIELDS, _COMPARED)
+            fields = new if fields == old else fields
         self.update(compare=compare, fields=fields)
 
     def promise(self, view: View) -> str:

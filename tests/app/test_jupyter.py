@@ -80,7 +80,7 @@ def test_explorers_are_live_two_way_and_independent_with_and_without_the_proxy(s
         f"print('Python reads', one.parameters[{first.name!r}], one.answer.attrs['confidence_level'])",
         "one.update(confidence_level=0.5)",
         "two = Explorer(one.state.surrogate, fields=['width'])\ntwo.embed(['picture', 'parameters'], height=300)",
-        "open('tokens', 'w').write(one.url.split('=')[1] + ' ' + two.url.split('=')[1]);",
+        "one.show(browser=False)\nopen('tokens', 'w').write(one.url.split('=')[1] + ' ' + two.url.split('=')[1]);",
     ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     document = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)], metadata=kernel)

@@ -117,7 +117,6 @@ def test_a_hidden_tab_rests_and_catches_up(state):
     ("choices", "name", "signature"),
     [
         ({"picture": ".pdf", "width": "single"}, "energy.pdf", b"%PDF"),
-        ({"kind": "movie", "seconds": 2}, "energy.mp4", b"ftyp"),
         ({"kind": "fields", "format": ".vti"}, "energy.vti", b"VTKFile"),
         ({"kind": "fields", "format": ".zarr"}, "energy.zarr.zip", b"energy.zarr/"),
         ({"kind": "view"}, "energy.json", b"confevi_view"),
@@ -134,6 +133,15 @@ def test_the_export_button_writes_each_kind_of_file(state, choices, name, signat
     path = downloads._offers[offered[0].removeprefix("download/")]
     assert path.name == name
     assert signature in path.read_bytes()
+
+
+def test_a_movie_is_asked_for_with_its_motion_and_length(state, monkeypatch):
+    export, asked = Export(state), {}
+    monkeypatch.setattr(state, "save_figure", lambda path, **options: asked.update(options, name=path.name))
+    export.kind.value, export.seconds.value = "movie", 8
+    export.motion.value = export.motion.options["Sweep shift"]
+    press(export.export)
+    assert (asked["name"], asked["sweep"], asked["seconds"]) == ("energy.mp4", "shift", 8)
 
 
 def test_a_small_flat_masked_model_works_in_every_part_and_its_names_stay_text(small):

@@ -7,19 +7,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from confevi_app.cli.options import Device, Settings, parse_settings
 from confevi_app.cli.running import new_app, run
+from confevi_app.scene.opengl import check_opengl
 from confevi_app.server import display
 from confevi_app.server.sockets import bind
 from confevi_app.server.workspace import Workspace
 from confevi_core.errors import ConfeviError
-
-if TYPE_CHECKING:
-    from confevi_app.starting import Start
 
 app = new_app("Explore a surrogate live in the browser. With no model, a start page opens.")
 
@@ -50,12 +48,17 @@ def launch(
     with bind(port) as listener:
         for stop in signal.SIGINT, signal.SIGTERM:  # a shell that starts us in the background has SIGINT ignored
             signal.signal(stop, signal.default_int_handler)
-        with _loading():
-            start = _prepare(device=device, solver=solver, runs_folder=runs_folder)
+        with _loading(), ThreadPoolExecutor(1) as pool:
+            opengl = pool.submit(check_opengl)  # a process of its own, which runs while the libraries load
+            from confevi_app.starting import Start
+
+            start = Start(Workspace(), device=device, solver=solver, runs_folder=runs_folder)
             if dataset is not None:
                 start.open_dataset(dataset, view=view, design=design)
             elif model is not None:
                 start.open_model(model, view=view, design=design)
+            if start.workspace.state is None or start.workspace.state.scene.ndim == 3:
+                opengl.result()
             url = _serve(start.workspace, listener)
         print(url, flush=True)
         if window:
@@ -76,19 +79,6 @@ def _loading() -> Iterator[None]:
         gc.freeze()
     finally:
         gc.enable()
-
-
-def _prepare(**options: Any) -> "Start":
-    """The OpenGL check is a process of its own, so it runs on another core while the libraries load."""
-    from confevi_app.scene.opengl import check_opengl
-
-    with ThreadPoolExecutor(1) as pool:
-        opengl = pool.submit(check_opengl)
-        from confevi_app.starting import Start
-
-        start = Start(Workspace(), **options)
-        opengl.result()
-    return start
 
 
 def _serve(workspace: Workspace, listener: socket.socket) -> str:

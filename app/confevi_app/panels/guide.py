@@ -21,7 +21,9 @@ _STEERING = {
 
 class Guide(Section):
     def build(self) -> pn.viewable.Viewable:
-        devices = {"Computes on": str(self.surrogate.device), "Renders on": check_opengl()}
+        devices = {"Computes on": str(self.surrogate.device)}
+        if self.state.scene.ndim == 3:
+            devices["Renders on"] = check_opengl()
         return column(
             heading("The six fields"),
             _definitions(glossary.FIELDS.values()),

@@ -45,8 +45,6 @@ def build(document: Document) -> None:
             parts = request.arguments["parts"][0].decode().split(",") if "parts" in request.arguments else PARTS
             roots = _explorer(state, parts, link=("Open…", "?start=1") if workspace.start else ())
             _place(document, workspace, roots, title=f"{state.surrogate.title} · {NAME}", theme=state.view.theme)
-            unsubscribe = workspace.subscribe(roots["header"].leave)
-            document.on_session_destroyed(lambda _: unsubscribe())
 
 
 def _configure(state: Observable) -> None:
@@ -65,15 +63,18 @@ def _explorer(state: State, parts: Any, link: tuple[str, ...]) -> dict[str, Any]
 
 def _place(document: Document, workspace: Workspace, roots: Mapping[str, Any], *, title: str, theme: str) -> None:
     for name, root in roots.items():
-        pn.panel(root).server_doc(document, title=title, location=False)
+        layout: Any = pn.panel(root)
+        layout.server_doc(document, title=title, location=False)
         document.roots[-1].name = f"part_{name}"
-    document.template = _TEMPLATE
+    document.template = _TEMPLATE  # type: ignore[assignment]
     document.template_variables.update(parts=list(roots), theme=theme)
     document.config.update(reconnect_session=False, notify_connection_status=False, notifications=None)
     document.js_on_event("connection_lost", CustomJS(code="confevi.reconnect()"))
-    held = [workspace, *roots.values()]
+    held, header = [workspace, *roots.values()], roots["header"]
+    unsubscribe = workspace.subscribe(header.leave) if isinstance(header, Header) else lambda: None
 
     def release(_: object) -> None:
+        unsubscribe()
         for region in held:
             if isinstance(region, Region):
                 region.close()

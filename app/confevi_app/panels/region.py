@@ -57,7 +57,7 @@ class Region(pn.viewable.Viewer, Generic[S]):
         self._parts.append(part)
         return part
 
-    def follow(self, callback: Callable[[], None], *names: str) -> None:
+    def follow(self, callback: Callable[[], object], *names: str) -> None:
         """Call `callback` now, and whenever one of these entries of the view or the state has changed."""
         self._followers.append(_Follower(callback, names))
         self._update(self._followers[-1])
@@ -236,7 +236,7 @@ class Region(pn.viewable.Viewer, Generic[S]):
 
 
 class _Follower:
-    def __init__(self, callback: Callable[[], None], names: tuple[str, ...]) -> None:
+    def __init__(self, callback: Callable[[], object], names: tuple[str, ...]) -> None:
         self.callback, self.names = callback, names
         self.seen: list[Any] = []
 

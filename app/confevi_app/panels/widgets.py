@@ -44,7 +44,7 @@ class Slider(Control):
     factor = param.Number(1.0, doc="The box shows the value times this: 100 for a percentage.")
     beyond = param.String(doc="What to say about a value beyond the ends.")
     inline = param.Boolean(doc="One row, for a toolbar.")
-    sizing_mode = param.Selector(default="stretch_width", objects=["stretch_width", "fixed", None])
+    sizing_mode: Any = param.Selector(default="stretch_width", objects=["stretch_width", "fixed", None])
 
     _esm = "static/slider.js"
 
@@ -66,7 +66,7 @@ class TaskButton(Control):
     done = param.Number(0.0, doc="The share that is done. At 0 the bar shows activity only.")
     primary = param.Boolean()
     cancellable = param.Boolean(True)
-    sizing_mode = param.Selector(default="stretch_width", objects=["stretch_width", "fixed", None])
+    sizing_mode: Any = param.Selector(default="stretch_width", objects=["stretch_width", "fixed", None])
 
     _esm = "static/task.js"
 

@@ -67,7 +67,7 @@ class _Socket(WebSocketHandler):
         self.set_nodelay(True)
         self._screen = Screen(workspace.state)
         loop = asyncio.get_running_loop()
-        self._unsubscribe = workspace.subscribe(lambda: loop.call_soon_threadsafe(self.close) and None)
+        self._unsubscribe = workspace.subscribe(lambda: loop.call_soon_threadsafe(self.close))
         self._link = await self._endpoint.connect()
         self._link.on_message(self._send)
 

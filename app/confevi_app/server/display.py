@@ -20,10 +20,14 @@ webview.start()
 """
 
 
+def single_use(url: str, workspace: Workspace) -> str:
+    """The address with a ticket in place of the token. It works once, and not for long."""
+    return urljoin(url, f"?ticket={workspace.issue_ticket()}")
+
+
 def open_in_browser(url: str, workspace: Workspace) -> None:
     """The browser gets a ticket that works once, since other users of the machine can read its command line."""
-    address = urljoin(url, f"?ticket={workspace.issue_ticket()}")
-    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    threading.Thread(target=webbrowser.open, args=[single_use(url, workspace)], daemon=True).start()
 
 
 def check_window() -> None:

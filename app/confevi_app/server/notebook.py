@@ -43,7 +43,8 @@ class Embedding:
         still = "<p>Run this cell for the explorer's controls.</p>"
         if "picture" in self.parts:
             make_room_for(self.state)
-            picture = Image.fromarray(self.state.scene.render(self.state.view, _STILL_SIZE))
+            pixels: Any = self.state.scene.render(self.state.view, _STILL_SIZE)
+            picture = Image.fromarray(pixels)
             bundle["image/png"] = _encode(picture, "PNG")
             source = f"data:image/jpeg;base64,{_encode(picture, 'JPEG', quality=90)}"
             still = f'<img src="{source}" alt="The predicted fields" style="max-width: 100%">'

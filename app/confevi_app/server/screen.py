@@ -64,7 +64,7 @@ class Screen:
         self._refined = False
         self._changed = asyncio.Event()
         loop = asyncio.get_running_loop()
-        self._unsubscribe = state.subscribe(lambda: loop.call_soon_threadsafe(self._changed.set) and None)
+        self._unsubscribe = state.subscribe(lambda: loop.call_soon_threadsafe(self._changed.set))
         _screens.add(self)
 
     def close(self) -> None:

@@ -88,6 +88,7 @@
     };
     canvas.ondblclick = (event) => call("enlarge", ...place(event));
     canvas.onwheel = (event) => {
+      if (window.parent !== window.top && !document.hasFocus()) return; // a notebook scrolls until the picture is clicked
       event.preventDefault();
       move({ zoom: Math.exp(-event.deltaY * (event.deltaMode ? 0.04 : 0.0012)) });
     };
