@@ -57,7 +57,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("name", choices=["cloverleaf", "plume"])
     parser.add_argument("folder", nargs="?", type=Path)
-    parser.add_argument("--time-budget", type=float, default=3600, help="seconds")
+    parser.add_argument("--time-budget", type=float, default=4000, help="seconds")
     arguments = parser.parse_args()
     if (arguments.name == "cloverleaf") != bool(arguments.folder):
         parser.error("cloverleaf needs a FOLDER, and plume takes none")
