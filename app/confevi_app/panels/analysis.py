@@ -76,7 +76,7 @@ class Analysis(Section):
 
 def pane(plot: figure, height: str) -> pn.pane.Bokeh:
     """A chart whose `height` is in CSS, so that it follows the window."""
-    plot.stylesheets = [f":host {{ height: {height} !important; min-width: 0; outline: none; }}"]
+    plot.stylesheets = [f":host {{ height: {height} !important; flex: none !important; min-width: 0; }}"]
     return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width")
 
 

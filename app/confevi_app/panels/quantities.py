@@ -114,7 +114,7 @@ class _Curve:
         plot.vstrip("left", "right", source=self._broken, fill_color=MUTED, fill_alpha=0.13, line_color=None)
         plot.patches("xs", "ys", source=self._band, fill_color=ACCENT, fill_alpha=0.25, line_color=None)
         line = plot.line("value", "prediction", source=self.line, color=ACCENT, width=2)
-        plot.add_tools(HoverTool(renderers=[line], mode="vline", tooltips="@prediction at @value"))
+        plot.add_tools(HoverTool(renderers=[line], mode="vline", tooltips="@prediction (@lower to @upper)"))
         self.marker = Span(dimension="height", line_color=WARM, line_width=1.5)
         plot.add_layout(self.marker)
         plot.on_event("tap", lambda event: tab.soon(lambda: tab.go({parameter.name: np.clip(event.x, *ends)})))

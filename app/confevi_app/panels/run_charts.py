@@ -19,7 +19,7 @@ from confevi_core.ensemble.wording import with_units
 
 SPAN = -1.5 * OVERHANG, 1 + 1.5 * OVERHANG
 _NEAR = 0.025  # how close to a run a click must be, as a share of the chart
-_FAINT = {"nonselection_alpha": 0.03, "selection_alpha": 0.85}
+_FAINT = {"nonselection_alpha": 0.03, "selection_alpha": 0.6}
 
 
 class RunCharts:
