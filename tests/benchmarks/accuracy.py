@@ -48,21 +48,19 @@ def score_model(surrogate, test, training):
     evaluation = surrogate.evaluate(test, training=training, peak=experiments.PEAK)
     scores = evaluation.summary
     rows = {**PEERS, "Ours": tuple(scores[name] for name in COLUMNS)}
-    experiments.show("On the test runs", pd.DataFrame(list(rows.values()), list(rows), list(COLUMNS.values())))
+    table = pd.DataFrame([dict(zip(COLUMNS.values(), row, strict=False)) for row in rows.values()], list(rows))
+    experiments.show("On the test runs", table)
     print(f"\n{evaluation!r}")
     experiments.show("Coverage and width (the paper's Figure 6)", evaluation.intervals)
     experiments.show("Calibrated afresh on some test runs, and scored on the others", evaluation.sizes)
-    promised = evaluation.intervals.query("guarantee != 'none' and level == @scores['level']")
+    intervals = evaluation.intervals
+    promised = intervals[(intervals.guarantee != "none") & (intervals.level == scores["level"])]
+    moves = scores["epistemic_voxel_correlation"] > scores["fixed_map_correlation"]
     return {
         **{f"{COLUMNS[name]} at most {limit}": scores[name] <= limit for name, limit in AT_MOST.items()},
         **{f"{COLUMNS[name]} at least {limit}": scores[name] >= limit for name, limit in AT_LEAST.items()},
-        "voxel corr. above the best fixed map's": scores["epistemic_voxel_correlation"]
-        > scores["fixed_map_correlation"],
-        **{
-            f"{row.guarantee} coverage not below its level by more than sampling error": row.coverage
-            >= row.level - row.margin
-            for row in promised.itertuples()
-        },
+        "voxel corr. above the best fixed map's": moves,
+        **{f"{row.guarantee} guarantee kept": row.coverage >= row.level - row.margin for row in promised.itertuples()},
     }
 
 

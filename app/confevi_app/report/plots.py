@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from confevi_core.ensemble.wording import with_units
 from confevi_core.evaluation.evaluation import Evaluation
 from confevi_core.evaluation.wording import nearest_name
 
@@ -36,8 +37,8 @@ def uncertainty(evaluation: Evaluation, figure: Figure) -> None:
         member.plot(runs[name], runs.mean_absolute_error, "o", label=name.capitalize(), **style)
         voxel.plot(100 * runs.error, runs[f"{name}_correlation"], "o", **style)
     member.set(xscale=_scale(runs[["epistemic", "aleatoric"]].to_numpy()), yscale=_scale(runs.rmse.to_numpy()))
-    member.set_xlabel(_with_units(evaluation, "Mean standard deviation of a run"))
-    member.set_ylabel(_with_units(evaluation, "Mean absolute error"))
+    member.set_xlabel(with_units("Mean standard deviation of a run", evaluation.surrogate.grid.units))
+    member.set_ylabel(with_units("Mean absolute error", evaluation.surrogate.grid.units))
     voxel.axhline(evaluation.summary["fixed_map_correlation"], color=_GREY, linestyle="--", label="Best fixed map")
     voxel.set(xlabel="Relative L2 error (%)", ylabel="Voxel-level correlation with error")
     voxel.set(xscale=_scale(runs.error.to_numpy()), ylim=(min(0, voxel.get_ylim()[0]), 1))
@@ -59,7 +60,7 @@ def intervals(evaluation: Evaluation, figure: Figure) -> None:
         coverage.plot(100 * rows.level, 100 * rows.coverage, label=f"Per voxel, {size} runs", **style)
         width.plot(100 * rows.level, rows.width, **style)
     coverage.set(xlabel="Confidence level (%)", ylabel="Coverage (%)")
-    width.set(xlabel="Confidence level (%)", ylabel=_with_units(evaluation, "Mean width"))
+    width.set(xlabel="Confidence level (%)", ylabel=with_units("Mean width", evaluation.surrogate.grid.units))
     width.set_yscale(_scale(evaluation.intervals.width.to_numpy()))
     figure.legend(loc="outside upper left", ncols=6, columnspacing=1.2)
 
@@ -94,8 +95,3 @@ def _against(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
 
 def _scale(values: np.ndarray) -> str:
     return "log" if 0 < 8 * values.min() < values.max() else "linear"
-
-
-def _with_units(evaluation: Evaluation, name: str) -> str:
-    units = evaluation.surrogate.grid.units
-    return f"{name} ({units})" if units else name
