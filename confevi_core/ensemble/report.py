@@ -4,6 +4,7 @@ import numpy as np
 
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.grid import Grid
+from confevi_core.ensemble.wording import with_units
 
 
 def describe(runs: Ensemble) -> dict[str, str]:
@@ -22,7 +23,7 @@ def describe_grid(grid: Grid) -> dict[str, str]:
         for name in names
     )
     facts = {
-        "Field": grid.name + (f" ({grid.units})" if grid.units else ""),
+        "Field": with_units(grid.name, grid.units),
         "Grid": grid.describe() + ("" if grid.structured else ", unstructured"),
         "Coordinates": "; ".join(spans),
     }
