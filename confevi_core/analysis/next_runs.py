@@ -118,7 +118,7 @@ def _promising(surrogate: "Surrogate", units: np.ndarray) -> np.ndarray:
 
 
 def _expected_errors(surrogate: "Surrogate", units: np.ndarray, progress: Progress) -> Tensor:
-    errors = []
+    errors: list[float] = []
     for unit in torch.from_numpy(units):
         progress("Looking for weak places", len(errors) / len(units))
         size = surrogate.model.forecast(unit).size
@@ -133,7 +133,8 @@ def _greedy(
     posterior = _Posterior(process, torch.from_numpy(np.vstack([references, candidates])))
     first, variance = len(references), posterior.variance.clone()
     weights, links = errors.square() / variance[:first], posterior.rows(slice(first))[:, first:]
-    factors, chosen = variance.new_zeros(count, len(variance)), []
+    factors = variance.new_zeros(count, len(variance))
+    chosen: list[int] = []
     preference = torch.from_numpy(np.where(promising, 1.0, LAST_RESORT**2))
     sample = references[: 2 * count + 8]
     separation = np.median(KDTree(sample).query(sample, k=2)[0][:, 1]) / 2

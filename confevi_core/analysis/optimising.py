@@ -35,8 +35,8 @@ def distinct_optima(
     check_seed(seed)
     designs = space.sample(objective.screened, seed).to_numpy()
     screen, searches, costs = space.to_unit(designs), max(count, MIN_SEARCHES), []
-    for rows in np.array_split(screen, 8):
-        progress("Screening designs", len(costs) / 8)
+    for done, rows in enumerate(np.array_split(screen, 8)):
+        progress("Screening designs", done / 8)
         costs.append(objective.costs(rows))
     screen = screen[np.argsort(np.concatenate(costs))]
     separation = min(SEPARATION, 0.5 * searches ** (-1 / len(space.names)))

@@ -73,8 +73,8 @@ def verdict_map(
     units[..., across], units[..., up] = np.meshgrid(along, along)
     designs, rows = space.from_unit(units), []
     with reporting(progress) as report:
-        for row in designs:
-            report("Judging designs", len(rows) / steps)
+        for done, row in enumerate(designs):
+            report("Judging designs", done / steps)
             table = pd.DataFrame(row, columns=list(space.names))
             rows.append(surrogate.assess(table, tolerance=tolerance, confidence_level=confidence_level))
     maps = {name: np.array([row[name].tolist() for row in rows]) for name in ("decision", "error_bound")}

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,16 +54,7 @@ class Analysis(Section):
             rounded[name] = min(max(round(float(value), digits), low), high)
         self.state.set_parameters(rounded)
 
-    def _guarded(self, callback: Callable[[], object]) -> None:
-        """Changes to charts join Panel's queue of messages, or they could overtake the one that brings the chart."""
-
-        def in_order() -> None:
-            with pn.io.unlocked():
-                callback()
-
-        super()._guarded(in_order)
-
-    def exporter(self, plots: dict[str, tuple[str, Callable[[Path], object]]]) -> pn.Row:
+    def exporter(self, plots: Mapping[str, tuple[str, Callable[[Path], object]]]) -> pn.Row:
         """A choice of format, and a button for each `{label: (file's stem, save(path))}`."""
         formats = [option(suffix, suffix[1:].upper()) for suffix in (".png", ".pdf", ".svg")]
         suffix = Choice(label="Format", options=formats, value=".png")

@@ -88,7 +88,7 @@ class Quantities(Analysis):
         self.plots.css_classes = []
 
     def _declare(self, progress: Progress) -> Surrogate:
-        if not (location := self.source.value_input.strip() or self.source.value.strip()):
+        if not (location := (self.source.value_input or self.source.value or "").strip()):
             raise ConfeviError("Type where the calibration runs are: a file, a folder or a recipe.")
         runs = open_ensemble(location, columns=self.surrogate.space.names, progress=progress)
         return self.surrogate.with_quantities([self.state.quantity], runs, progress=progress)

@@ -55,10 +55,11 @@ class Runs(RunsSection):
             label="Colour by", options=[option("split", "By split"), option("error", "By error")], value="split"
         )
         self.x, self.y = select("Across", names), select("Up", names)
-        self.y.value, self.y.visible = names[min(1, len(names) - 1)], len(names) > 1
+        self.y.value = names[min(1, len(names) - 1)]
         parallel, self.errors = charts.parallel(), charts.scatter(0, len(names))
         self.map = charts.scatter(0, min(1, len(names) - 1), lambda *at: self.soon(lambda: self._go(at)))
-        self.cells, self._asked = ColumnDataSource({"x": [], "y": [], "colour": [], "side": []}), ()
+        self.cells = ColumnDataSource({"x": [], "y": [], "colour": [], "side": []})
+        self._asked: object = None
         self._cells = self.map.plot.rect(
             "x", "y", "side", "side", source=self.cells, color="colour", line_color=None, fill_alpha=0.25, level="image"
         )
@@ -69,20 +70,19 @@ class Runs(RunsSection):
         self.follow(self._list_runs, "suggested")
         self.follow(self._mark, "design", "confidence_level", "tolerance")
         self.follow(lambda: charts.recolour(self.view.theme), "theme")
-        plots = {"Export the runs": ("runs", lambda path: self.save_runs(path, by_error=self.colour.value == "error"))}
-        scatters, below = [pane(self.errors.plot, "38vh")], row(self.x, self.y)
-        if len(names) > 1:
-            plots["Export the map"] = "verdict-map", self._save_map
-            marks = "".join(
-                html('<i style="background: {}70"></i>{}', colour, name) for name, colour in VERDICTS.items()
-            )
-            key = text(f'<p class="key verdicts">{marks}</p>')
-            hint = note("The verdict over these two, with the others at the sliders. Click to go there.")
-            scatters.insert(0, column(pane(self.map.plot, "38vh"), key, gap=0))
-            below = column(below, hint, gap=0.2)
         top = row(self.kinds, self.colour, note(_HOW), gap=0.9)
-        bottom = tiles(*scatters, below, column(self.exporter(plots)), columns=2, gap=0.5)
-        return column(top, pane(parallel, "32vh"), bottom, gap=0.3)
+        return column(top, pane(parallel, "32vh"), self._scatters(), gap=0.3)
+
+    def _scatters(self) -> pn.Column:
+        errors, plots = pane(self.errors.plot, "38vh"), {"Export the runs": ("runs", self._save_runs)}
+        if len(self.surrogate.space.names) == 1:
+            return column(errors, self.exporter(plots))
+        marks = "".join(html('<i style="background: {}70"></i>{}', colour, name) for name, colour in VERDICTS.items())
+        verdicts = column(pane(self.map.plot, "38vh"), text(f'<p class="key verdicts">{marks}</p>'), gap=0)
+        hint = note("The verdict over these two, with the others at the sliders. Click to go there.")
+        export = self.exporter(plots | {"Export the map": ("verdict-map", self._save_map)})
+        export.param.update(align="center", styles=export.styles | {"justify-content": "flex-end"})
+        return tiles(verdicts, errors, column(row(self.x, self.y), hint, gap=0.2), export, columns=2, gap=0.5)
 
     def _list_runs(self) -> None:
         self.table = RunTable.of(self.surrogate, self.batch)
@@ -135,6 +135,9 @@ class Runs(RunsSection):
         space, unit = self.surrogate.space, self.unit
         unit[self.map.columns] = np.clip(at, 0, 1)
         self.go({space.names[column]: space.from_unit(unit)[column] for column in self.map.columns})
+
+    def _save_runs(self, path: Path) -> None:
+        self.save_runs(path, by_error=self.colour.value == "error")
 
     def _save_map(self, path: Path) -> None:
         from confevi_app.plots import save_verdict_map

@@ -88,7 +88,7 @@ class Search(Analysis):
         if self.goal.value != "match":
             goal = self.target.value if self.goal.value == "target" else self.goal.value
             return self.surrogate.search(self.state.quantity, goal, pessimistic=self.pessimistic.value, **options)
-        if not (location := self.observed.value_input.strip() or self.observed.value.strip()):
+        if not (location := (self.observed.value_input or self.observed.value or "").strip()):
             raise ConfeviError("Type the path of the observed field.")
         try:
             field = read_field(location)

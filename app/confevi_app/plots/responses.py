@@ -75,7 +75,7 @@ def save_derivatives(
     flat, names = flatten(Lattice(surrogate.grid), volumes, along, at), volumes["parameter"].values
     limits = np.full(len(names), flat.limits.max()) if shared else flat.limits
     title = with_units(volumes.attrs["long_name"], volumes.attrs.get("units", ""))
-    extent = [end for axis in flat.axes for end in (axis.start, axis.stop)]
+    extent: Any = [end for axis in flat.axes for end in (axis.start, axis.stop)]
 
     def draw(figure: Figure) -> None:
         panels = _panels(figure, len(names), sharey=shared or len(flat.axes) == 2)
@@ -86,7 +86,7 @@ def save_derivatives(
                 continue
             image = axes.imshow(
                 values, SIGNED_COLOURS, vmin=-limit, vmax=limit, origin="lower", extent=extent, aspect="auto"
-            )  # type: ignore[arg-type]
+            )
             axes.set_box_aspect(1 / flat.aspect)
             if not shared:
                 figure.colorbar(image, ax=axes, extend="both", shrink=0.7)
