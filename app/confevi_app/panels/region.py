@@ -192,7 +192,8 @@ class Region(pn.viewable.Viewer, Generic[S]):
             if self._document is None:
                 callback()
             elif not self._closed:
-                with set_curdoc(self._document):
+                # Unlocked, changes to charts join Panel's queue, and cannot overtake the message that brings the chart.
+                with set_curdoc(self._document), pn.io.unlocked():
                     callback()
 
     def _submit(
