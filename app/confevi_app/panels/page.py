@@ -29,7 +29,7 @@ _TEMPLATE = (Path(__file__).with_name("static") / "page.html").read_text(encodin
 
 def build(document: Document) -> None:
     """Fill a new session's document. The address may hold `parts`, or `start` for the start page."""
-    request: Any = document.session_context.request  # type: ignore[union-attr]
+    request: Any = document.session_context.request
     workspace = workspace_of(request)
     # Panel sets this only along with the HTML. If a slow browser's session has expired since, it would turn to a CDN.
     document.template_variables["dist_url"] = LOCAL_DIST
@@ -66,7 +66,7 @@ def _place(document: Document, workspace: Workspace, roots: Mapping[str, Any], *
         layout: Any = pn.panel(root)
         layout.server_doc(document, title=title, location=False)
         document.roots[-1].name = f"part_{name}"
-    document.template = _TEMPLATE  # type: ignore[assignment]
+    document.template = _TEMPLATE
     document.template_variables.update(parts=list(roots), theme=theme)
     document.config.update(reconnect_session=False, notify_connection_status=False, notifications=None)
     document.js_on_event("connection_lost", CustomJS(code="confevi.reconnect()"))

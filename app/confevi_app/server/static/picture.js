@@ -111,11 +111,12 @@
     setup() {
       const trame = Vue.inject("trame");
       const [canvas, failure] = [Vue.ref(), Vue.ref("")];
-      const call = (name, ...values) => trame.client.getRemote().Trame.trigger(name, values, {});
+      const lost = () => new Promise(() => page.reconnect()); // never settles, so the caller waits for the reload
+      const call = (name, ...values) => trame.client.getRemote().Trame.trigger(name, values, {}).catch(lost);
       Vue.onMounted(() => {
         new window.parent.ResizeObserver(() => reportSize(call)).observe(window.frameElement);
         listen(call, canvas.value);
-        showFrames(call, canvas.value, failure).catch(page.reconnect);
+        showFrames(call, canvas.value, failure).catch(lost);
       });
       Vue.onUnmounted(page.reconnect); // Trame swaps its content when the connection drops
       return { canvas, failure };
