@@ -87,7 +87,7 @@ def save_verdict_map(
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         cells = [[to_rgba(VERDICTS[label], 0.3) for label in row] for row in labels]
-        axes.imshow(cells, origin="lower", extent=(0, 1, 0, 1), interpolation="nearest")
+        axes.imshow(cells, origin="lower", extent=(0, 1, 0, 1), interpolation="nearest", aspect="auto")
         for kind in dict.fromkeys(table.kinds):
             style: dict[str, Any] = {"marker": "x", "s": 12} if kind == "Failed" else {"s": 3, "linewidths": 0}
             axes.scatter(*table.units[table.kinds == kind][:, columns].T, color=KINDS[kind], label=kind, **style)
