@@ -12,6 +12,8 @@ from pathlib import Path
 import xarray as xr
 
 import confevi_core as ce
+from confevi_app.report.renders import with_render_scores
+from confevi_core.progress import silent
 from confevi_core.solvers.plume import PLUME_3D
 
 ASSETS = Path(__file__).parent / "confevi_assets"
@@ -48,7 +50,7 @@ def _solved(count: int, seed: int) -> ce.Ensemble:
 
 
 def _evaluated(surrogate: ce.Surrogate, train: ce.Ensemble, test: ce.Ensemble, peak: float | None) -> ce.Surrogate:
-    evaluation = surrogate.evaluate(test, training=train, peak=peak)
+    evaluation = with_render_scores(surrogate.evaluate(test, training=train, peak=peak), silent)
     print(evaluation)
     return surrogate.with_evaluation(evaluation, examples=EXAMPLES)
 

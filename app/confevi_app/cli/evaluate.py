@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Device, Force, Model
+from confevi_app.cli.options import Device, Force, Model, check_model_output
 from confevi_app.cli.printing import print_facts, print_findings
 from confevi_app.cli.sources import Source, takes_source
 from confevi_core.errors import ConfeviError
-from confevi_core.files import check_writable
 
 
 @takes_source
@@ -38,7 +37,7 @@ def evaluate(
     if training_parameters and not training:
         raise ConfeviError("--training-parameters is the table of the training runs. Name them with --training SOURCE.")
     if save_model:
-        check_writable(save_model, overwrite=force)
+        check_model_output(save_model, force=force)
     if output:
         from confevi_app.report.page import check_report, save_report
 
