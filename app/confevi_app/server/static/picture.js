@@ -7,7 +7,11 @@
   const KEY_STEP = 24;
   const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
   const ZOOMS = { "+": 1.15, "=": 1.15, "-": 1 / 1.15 };
+  const CLIENT_ERROR = -32099; // wslink's code for a call that could not be sent
   const page = window.parent.confevi;
+
+  // Trame tries to call the server as the connection drops, and leaves the failure unhandled.
+  addEventListener("unhandledrejection", (event) => event.reason?.code === CLIENT_ERROR && event.preventDefault());
 
   const density = () => Math.min(devicePixelRatio, Math.sqrt(MAX_PIXELS / Math.max(innerWidth * innerHeight, 1)));
 
