@@ -17,7 +17,7 @@ PICTURE = Path(__file__).parents[2] / "docs" / "images" / "explorer.png"
 def main(path=PICTURE):
     with launched("--dataset", "cloverleaf") as (_, url), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        page = browser.new_page(viewport={"width": 1366, "height": 768}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1366, "height": 768}, device_scale_factor=2)
         page.set_default_timeout(1000 * PATIENCE_SECONDS)
         page.goto(url)
         app = App(page)
