@@ -52,16 +52,21 @@ def stacked(one: Callable[[int], list[np.ndarray]], count: int, shape: tuple[int
     return fields
 
 
-def labelled(fields: Any, grid: Grid, promise: Promise, *, log: bool) -> xr.Dataset:
-    dims = grid.dims if fields[0].ndim == len(grid.dims) else ("run", *grid.dims)
+def blank(grid: Grid, runs: int | None = None) -> xr.Dataset:
+    """An answer's labels, with no values. Filling a copy of it is several times quicker than building one."""
+    dims, shape = (grid.dims, grid.shape) if runs is None else (("run", *grid.dims), (runs, *grid.shape))
     name, units = grid.attrs.get("long_name", grid.name), {"units": grid.units} if grid.units else {}
-    variables = {
-        field: xr.Variable(dims, fields[index], {"long_name": title.format(name), **units})
-        for index, (field, title) in enumerate(FIELDS.items())
-    }
-    attrs = {"variable": grid.name, "confidence_level": promise.confidence_level, "guarantee": promise.guarantee}
-    attrs |= {"voxel_share": promise.voxel_share} if promise.guarantee == "field" else {}
-    return xr.Dataset(variables, grid.coords, attrs | {"promise": promise.sentence(log=log)})
+    nothing = np.broadcast_to(np.float32(0), shape)
+    variables = {field: (dims, nothing, {"long_name": title.format(name), **units}) for field, title in FIELDS.items()}
+    return xr.Dataset(variables, grid.coords, {"variable": grid.name})
+
+
+def filled(labels: xr.Dataset, fields: Any, promise: Promise, *, log: bool) -> xr.Dataset:
+    answer = labels.copy(data={field: fields[index] for index, field in enumerate(FIELDS)})
+    answer.attrs |= {"confidence_level": promise.confidence_level, "guarantee": promise.guarantee}
+    answer.attrs |= {"voxel_share": promise.voxel_share} if promise.guarantee == "field" else {}
+    answer.attrs["promise"] = promise.sentence(log=log)
+    return answer
 
 
 def density(evidence: Evidence, scaling: Scaling, voxel: int) -> xr.DataArray:

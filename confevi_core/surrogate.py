@@ -92,9 +92,10 @@ class Surrogate:
             return [values.reshape(self.grid.shape)[cells] for values in fields]
 
         if not isinstance(parameters, pd.DataFrame):
-            return answers.labelled(one(0), grid, promise, log=self.log)
+            return answers.filled(self._blank if stride == 1 else answers.blank(grid), one(0), promise, log=self.log)
         fields = answers.stacked(one, len(designs), grid.shape, self.scaling.centre.numpy().dtype)
-        answer = answers.labelled(fields, grid, promise, log=self.log).assign_coords(run=parameters.index.to_numpy())
+        labels = answers.blank(grid, len(designs)).assign_coords(run=parameters.index.to_numpy())
+        answer = answers.filled(labels, fields, promise, log=self.log)
         columns = zip(self.space.names, designs.T, strict=True)
         return answer.assign_coords(
             {
@@ -222,8 +223,7 @@ class Surrogate:
     @property
     def quantities(self) -> tuple[Quantity, ...]:
         """The declared quantities. Means and integrals over a box have intervals without being declared."""
-        errors = self.calibration and self.calibration.quantities
-        return errors.declared if errors else ALWAYS
+        return self.calibration.quantities.declared if self.calibration else ALWAYS
 
     @property
     def device(self) -> torch.device:
@@ -268,6 +268,10 @@ class Surrogate:
         if last is None or last[0] != design.tobytes():
             last = self._last[name] = design.tobytes(), compute()
         return last[1]
+
+    @cached_property
+    def _blank(self) -> xr.Dataset:
+        return answers.blank(self.grid)
 
     @cached_property
     def _last(self) -> dict[str, tuple[bytes, Any]]:

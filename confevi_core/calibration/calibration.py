@@ -33,14 +33,14 @@ class Calibration:
     valid: Tensor  # (voxels,) bool: where every calibration run has a value
     floored: bool  # whether the runs respect the floor that the training runs suggest
     cross_validated: bool
-    quantities: QuantityErrors | None = None
+    quantities: QuantityErrors
 
     @property
     def runs(self) -> int:
         return len(self.errors)
 
     def storable(self) -> "Calibration":
-        return replace(self, quantities=self.quantities and self.quantities.storable())
+        return replace(self, quantities=self.quantities.storable())
 
 
 def trials_of(model: Model, runs: Ensemble) -> Iterator[Trial]:

@@ -53,20 +53,19 @@ def fit_run_errors(
     traits = raw.clamp(low, high)
     middle, spread = traits.mean(0), traits.std(0).clamp_min(0.05)
     standard = (traits - middle) / spread
-    # A run that was trained on has its own level, and its own slope in the variance.
-    seen = torch.from_numpy(~unseen).double()[:, None] * torch.stack(
-        [torch.full_like(raw[:, 0], 10), standard[:, 0]], 1
-    )
+    # How much a model flatters the runs that it trained on differs over the design, and is no part of a prediction.
+    seen = torch.from_numpy(~unseen).double()
+    flattery = seen.outer(seen) * (100 + standard[:, 0].outer(standard[:, 0]) + 30 * held.correlation)
     prior = torch.zeros(len(low), 2, dtype=torch.float64)
     prior[0], prior[3, 1] = 1.0, -1.0
     target = errors.clamp_min(1e-12).log() - traits @ prior
     level = target.mean(0)
-    linear, fixed = standard @ standard.T, 100 + seen @ seen.T
+    linear, fixed = standard @ standard.T, 100 + flattery
     fits = [
         (*_ridge(a * linear + b * held.correlation + fixed, target - level, groups), a, b)
         for a, b in product((0.01, 0.1, 1.0), (0.0, 1.0, 10.0, 100.0))
     ]
-    dual, misses, a, b = min(fits, key=lambda fit: float(fit[1].square().sum()))
+    dual, misses, a, b = min(fits, key=lambda fit: float(fit[1][unseen].square().sum()))
     learned = a * (standard / spread).T @ dual
     model = RunErrors(low, high, prior + learned, level + 100 * dual.sum(0) - middle @ learned, b * dual)
     expected = (target + traits @ prior - misses).exp().tolist()

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import huber_loss
+from torch.nn.functional import huber_loss, pad
 
 from confevi_core.evidence import Evidence
 from confevi_core.models.process import Place
@@ -35,21 +35,22 @@ class Atlas:
     counts: Tensor  # (1 + anchors,)
 
     def memberships(self, warped: Tensor) -> Tensor:
-        """(n, 1 + anchors)."""
+        """(n, 1 + anchors). Most are exactly 0, so that a design reads only two or three maps."""
         near = torch.softmax(-((warped[:, None] - self.anchors) / self.reach).square().sum(2), 1)
-        return torch.nn.functional.pad(near, (1, 0), value=1.0)
+        return pad((near - 0.01).clamp_min(0), (1, 0), value=1.0)
 
-    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]] = ()) -> Tensor:
-        """The usual and the local map (2, voxels) of one design, less some runs' (memberships, pattern)."""
-        mix = torch.block_diag(torch.ones(1, 1), self.memberships(warped)[:, 1:]).to(self.maps)
-        sums, counts = mix @ self.maps, mix @ self.counts
+    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]] = ()) -> tuple[Tensor, Tensor]:
+        """The usual and the local map (voxels,) of one design, less some runs' (memberships, pattern)."""
+        mix, maps, counts = self.memberships(warped)[0].tolist(), self.maps, self.counts
         for memberships, pattern in without:
-            share = mix @ memberships.to(mix)
-            sums, counts = torch.addr(sums, share, pattern, alpha=-1), counts - share
-        # One run's worth of the usual map steadies the local one where few runs are near.
-        usual = sums[0].clamp_min_(0).div_(counts[0].clamp_min(1))
-        sums[1].add_(usual).clamp_min_(0).div_(counts[1] + 1)
-        return sums
+            maps, counts = torch.addr(maps, memberships.to(maps), pattern, alpha=-1), counts - memberships.to(counts)
+        total, *near = counts.tolist()
+        usual = (maps[0] / max(total, 1)).clamp_min_(0)
+        local = usual.clone()  # one run's worth of the usual map steadies it where few runs are near
+        for weight, part in zip(mix[1:], maps[1:], strict=True):
+            if weight:
+                local.add_(part, alpha=weight)
+        return usual, local.div_(1 + float(np.dot(mix[1:], near))).clamp_min_(0)
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,10 @@ class VoxelErrors:
         return self.judge(gamma, self.clues(gamma, picture, size, self.atlas.read(place.warped)), size)
 
     def judge(self, gamma: Tensor, clues: Tensor, size: ErrorSize) -> Evidence:
-        log_rms = torch.tensor([math.log(size.rms)], dtype=torch.float32, device=gamma.device)
-        logs = torch.cat([self.log_deviation(part, log_rms) for part in clues.split(CHUNK, 1)])
+        logs = torch.cat([self.log_ratio(part) for part in clues.split(CHUNK, 1)]).add_(math.log(size.rms))
         return self.split(gamma, logs, *self._noise, size.beyond)
 
-    def clues(self, gamma: Tensor, picture: Tensor, size: ErrorSize, maps: Tensor) -> Tensor:
+    def clues(self, gamma: Tensor, picture: Tensor, size: ErrorSize, maps: tuple[Tensor, Tensor]) -> Tensor:
         """(clues, voxels), in log, each relative to the run's expected error."""
         steepness, curvature = roughness(picture, self.shape)
         around, floor = neighbourhood_sum(curvature, self.shape), gamma.new_tensor(FLOOR)
@@ -82,10 +82,10 @@ class VoxelErrors:
             _rough_log(torch.add(floor, values, alpha=1 / unit), out=row)
         return clues
 
-    def log_deviation(self, clues: Tensor, log_rms: Tensor) -> Tensor:
+    def log_ratio(self, clues: Tensor) -> Tensor:
+        """The log of each voxel's deviation over the run's expected error."""
         w = self.weights
-        hidden = torch.addmm(w["bias"] + w["size"] * log_rms.clamp(*w["sizes"]), w["first"], clues).relu_()
-        return torch.addmm(clues[0] + (log_rms + w["offset"]), w["second"], hidden)[0]
+        return torch.addmv(clues[0] + w["offset"], torch.addmm(w["bias"], w["first"], clues).relu_().T, w["second"])
 
     def split(self, gamma: Tensor, logs: Tensor, rest: Tensor, start: Tensor, most: Tensor, beyond: float) -> Evidence:
         """Divide a deviation into noise and doubt. Where a run is worse than usual, the excess is mostly doubt."""
@@ -139,9 +139,8 @@ def fit_voxel_errors(
     progress: Progress,
 ) -> VoxelErrors:
     random = torch.Generator().manual_seed(0)
-    weights = {"first": torch.randn(HIDDEN, CLUES, generator=random) / 4, "second": torch.zeros(1, HIDDEN)}
-    weights |= {"bias": torch.randn(HIDDEN, 1, generator=random) / 2, "size": torch.zeros(HIDDEN, 1)}
-    weights |= {"offset": torch.zeros(1), "tails": torch.ones(())}
+    weights = {"first": torch.randn(HIDDEN, CLUES, generator=random) / 4, "second": torch.zeros(HIDDEN)}
+    weights |= {"bias": torch.randn(HIDDEN, 1, generator=random) / 2, "offset": torch.zeros(1), "tails": torch.ones(())}
     share, log_usual = noise[0].half().float(), (noise[1].log() / 2).half().float()
     head = VoxelErrors(shape, _chart(lessons, stretch), share, log_usual, weights)
     teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
@@ -173,14 +172,13 @@ def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
 
 def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:
     trained = [weight.requires_grad_() for weight in head.weights.values()]
-    head.weights["sizes"] = torch.stack(samples[:, 1].aminmax())
     optimiser = torch.optim.Adam(trained, fused=True)
     with torch.enable_grad():
         for step in range(STEPS):
             progress("Learning the uncertainty", 0.5 + step / STEPS / 2)
             batch = samples[torch.randint(len(samples), (BATCH,), generator=random)].T.contiguous()
             errors, log_rms, rest, start, most = batch[:5]
-            logs = head.log_deviation(batch[5:], log_rms)
+            logs = head.log_ratio(batch[5:]) + log_rms
             evidence = head.split(torch.zeros(()), logs, rest, start, most, 1.0)
             # Large errors set the width of the intervals, and would count for little among the many tiny ones.
             importance = torch.softmax((logs.detach() - log_rms) / 2, 0)
