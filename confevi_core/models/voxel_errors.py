@@ -68,7 +68,9 @@ class VoxelErrors:
         return self.judge(gamma, self.clues(gamma, picture, size, self.atlas.read(place.warped)), size)
 
     def judge(self, gamma: Tensor, clues: Tensor, size: ErrorSize) -> Evidence:
-        logs = torch.cat([self.log_ratio(part) for part in clues.split(CHUNK, 1)]).add_(math.log(size.rms))
+        logs = torch.cat([self.log_ratio(part) for part in clues.split(CHUNK, 1)]).add_(
+            self.log_size(math.log(size.rms))
+        )
         return self.split(gamma, logs, *self._noise, size.beyond)
 
     def clues(self, gamma: Tensor, picture: Tensor, size: ErrorSize, maps: tuple[Tensor, Tensor]) -> Tensor:
@@ -86,6 +88,10 @@ class VoxelErrors:
         """The log of each voxel's deviation over the run's expected error."""
         w = self.weights
         return torch.addmv(clues[0] + w["offset"], torch.addmm(w["bias"], w["first"], clues).relu_().T, w["second"])
+
+    def log_size(self, log_rms: Tensor | float) -> Tensor:
+        """In a hard run the error is spread over more voxels, so a typical one's grows faster than the rms."""
+        return log_rms + self.weights["slope"] * (log_rms - self.weights["middle"]).clamp(-3, 3)
 
     def split(self, gamma: Tensor, logs: Tensor, rest: Tensor, start: Tensor, most: Tensor, beyond: float) -> Evidence:
         """Divide a deviation into noise and doubt. Where a run is worse than usual, the excess is mostly doubt."""
@@ -140,7 +146,12 @@ def fit_voxel_errors(
 ) -> VoxelErrors:
     random = torch.Generator().manual_seed(0)
     weights = {"first": torch.randn(HIDDEN, CLUES, generator=random) / 4, "second": torch.zeros(HIDDEN)}
-    weights |= {"bias": torch.randn(HIDDEN, 1, generator=random) / 2, "offset": torch.zeros(1), "tails": torch.ones(())}
+    weights |= {
+        "bias": torch.randn(HIDDEN, 1, generator=random) / 2,
+        "offset": torch.zeros(1),
+        "slope": torch.zeros(()),
+        "tails": torch.ones(()),
+    }
     share, log_usual = noise[0].half().float(), (noise[1].log() / 2).half().float()
     head = VoxelErrors(shape, _chart(lessons, stretch), share, log_usual, weights)
     teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
@@ -172,13 +183,14 @@ def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
 
 def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:
     trained = [weight.requires_grad_() for weight in head.weights.values()]
+    head.weights["middle"] = samples[:, 1].mean()
     optimiser = torch.optim.Adam(trained, fused=True)
     with torch.enable_grad():
         for step in range(STEPS):
             progress("Learning the uncertainty", 0.5 + step / STEPS / 2)
             batch = samples[torch.randint(len(samples), (BATCH,), generator=random)].T.contiguous()
             errors, log_rms, rest, start, most = batch[:5]
-            logs = head.log_ratio(batch[5:]) + log_rms
+            logs = head.log_ratio(batch[5:]) + head.log_size(log_rms)
             evidence = head.split(torch.zeros(()), logs, rest, start, most, 1.0)
             # Large errors set the width of the intervals, and would count for little among the many tiny ones.
             importance = torch.softmax((logs.detach() - log_rms) / 2, 0)
