@@ -36,7 +36,7 @@ class Scaling:
         if self.log:
             # Far outside the design a bound overflows, and an interval's width must stay a number.
             limits = torch.finfo(z.dtype)
-            return (self.centre * torch.exp(self.scale * z)).clamp(limits.tiny, limits.max)
+            return (self.centre * (self.scale * z).exp_()).clamp_(limits.tiny, limits.max)
         values = torch.add(self.centre, z, alpha=self.scale)
         return values if self.floor is None else values.clamp_min(self.floor)
 

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Real
 
 from confevi_core.errors import ConfeviError
@@ -15,6 +16,7 @@ def check_level(confidence_level: float) -> float:
     return float(confidence_level)
 
 
+@lru_cache(256)
 def rank(confidence_level: float, runs: int, tails: int) -> int:
     """⌈(n+1)(1−α/tails)⌉, counted from 1. It exceeds `runs` where they are too few."""
     return math.ceil((runs + 1) * (1 - _miss(confidence_level) / tails))
@@ -41,7 +43,7 @@ def supported_rank(confidence_level: float, runs: int, tails: int) -> int:
             f"{percent(confidence_level)} needs {needed} calibration runs; this model has {runs}. "
             f"{advice} {percent(highest)}."
         )
-    return rank(confidence_level, runs, tails)
+    return rank(float(confidence_level), runs, tails)
 
 
 def percent(share: float) -> str:

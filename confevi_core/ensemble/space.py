@@ -109,11 +109,11 @@ class ParameterSpace:
 
     def to_unit(self, designs: np.ndarray) -> np.ndarray:
         """Map designs (..., d) so that each range becomes 0 to 1."""
-        low, high = self._warp(self.low), self._warp(self.high)
+        low, high = self._ends
         return (self._warp(designs) - low) / (high - low)
 
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
-        low, high = self._warp(self.low), self._warp(self.high)
+        low, high = self._ends
         designs = low + np.asarray(unit, dtype=float) * (high - low)
         designs[..., self.logs] = np.exp(designs[..., self.logs])
         # Rounding must not push the end of a range outside it.
@@ -158,6 +158,10 @@ class ParameterSpace:
     @cached_property
     def _tests(self) -> list[Constraint]:
         return [parse_constraint(text, self.names) for text in self.constraints]
+
+    @cached_property
+    def _ends(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._warp(self.low), self._warp(self.high)
 
     def _warp(self, designs: np.ndarray) -> np.ndarray:
         warped = np.array(designs, dtype=float)

@@ -46,7 +46,9 @@ class Kernel:
         return (torch.log1p(rise * inside) + (units - inside) * rise / (1 + rise * inside)) / bend - 0.5
 
     def embed(self, units: Tensor) -> Points:
-        warped = self.warp(units)
+        return self.embed_warped(self.warp(units))
+
+    def embed_warped(self, warped: Tensor) -> Points:
         stretched = warped * self.stretch.exp()
         inside = warped.clamp(-0.5, 0.5)
         trend = inside + torch.tanh(2 * (warped - inside)) / 2  # it levels off outside the box, without a kink
@@ -56,9 +58,9 @@ class Kernel:
         """(n, m), between two sets of positions."""
         squared = torch.addmm(a.square().sum(1, True) + b.square().sum(1), a, b.T, alpha=-2).clamp(1e-30, 1e4)
         distance = squared.sqrt()
-        rough, medium, smooth = self.mixture.softmax(0)
-        matern = ((rough + medium) * (1 + distance) + medium / 3 * squared) * torch.exp(-distance)
-        return matern + smooth * torch.exp(squared.clamp_max(200) / -2)
+        rough, medium, smooth = self.mixture.softmax(0).unbind()
+        matern = torch.addcmul((rough + medium) * (1 + distance), squared, medium, value=1 / 3) / distance.exp()
+        return torch.addcmul(matern, smooth, torch.exp(squared.clamp_max(200) / -2))
 
     def covariance(self, units: Tensor) -> Tensor:
         """(n, n), with the noise."""

@@ -33,7 +33,8 @@ class Process:
     units: Tensor  # (runs, d): the training designs in the unit box
 
     def locate(self, units: Tensor) -> Place:
-        points = self.kernel.embed(units)
+        warped = self.kernel.warp(units)
+        points = self.kernel.embed_warped(warped)
         correlation = self.kernel.correlation(points.position, self._points.position)
         whitening, ones = self._whitening
         whitened = (correlation * self._points.amplitude * points.amplitude[:, None]) @ whitening.T
@@ -41,14 +42,14 @@ class Process:
         share = unexplained / ones.dot(ones)
         variance = 1 + (unexplained * share - whitened.square().sum(1)) / points.amplitude.square()
         weights = torch.addr(whitened, share, ones) @ whitening
-        low, high = self._box
-        overshoot = ((units - units.clamp(low, high)) / (high - low).where(high > low, 1e-3)).norm(dim=1)
-        warped = self.kernel.warp(units)
+        low, high, span = self._box
+        overshoot = torch.linalg.vector_norm((units - units.clamp(low, high)) / span, dim=1)
         return Place(warped, points.amplitude, correlation, weights, variance.clamp_min(1e-14), overshoot)
 
     @cached_property
-    def _box(self) -> tuple[Tensor, Tensor]:
-        return self.units.amin(0), self.units.amax(0)
+    def _box(self) -> tuple[Tensor, Tensor, Tensor]:
+        low, high = self.units.aminmax(dim=0)
+        return low, high, (high - low).where(high > low, 1e-3)
 
     @cached_property
     def _points(self) -> Points:
