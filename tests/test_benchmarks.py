@@ -22,4 +22,6 @@ def test_a_benchmark_runs_on_tiny_inputs(script, tmp_path):
 
 def test_the_gallery_can_be_made(tmp_path):
     subprocess.run([sys.executable, GALLERY, "--smoke", "--output", tmp_path], check=True)
-    assert {path.name for path in tmp_path.glob("images/gallery/*")} == {path.name for path in GALLERY.parent.glob("images/gallery/*")}
+    assert {path.name for path in tmp_path.glob("images/gallery/*")} == {
+        path.name for path in GALLERY.parent.glob("images/gallery/*")
+    }
