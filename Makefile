@@ -10,7 +10,7 @@ run: .venv/installed
 	$(BIN)/confevi-app --dataset cloverleaf $(ARGS)
 
 test: .venv/installed-dev
-	@bash .ci/system-packages opengl browser
+	@bash .ci/system-packages opengl browser pdf
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
