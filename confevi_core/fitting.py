@@ -77,7 +77,7 @@ def fit(
             train, kind, cross_validate=len(judges) > 0, deadline=deadline, seed=seed, device=chosen, progress=report
         )
         placed, ledger = storage.moved(learned.model, chosen), replace(ledger, errors=learned.errors)
-        surrogate = Surrogate(train.grid.name, train.grid, train.space, placed, ledger, learned.skill, roster=roster)
+        surrogate = Surrogate(train.grid.name, train.grid, train.space, placed, ledger, roster, learned.skill)
         if len(judges):
             return _cross_validated(surrogate, learned, judges, quantities, report)
         del learned  # frees two tables of runs before calibration makes its own

@@ -139,7 +139,7 @@ def _unseen(surrogate: Surrogate, store: RunFolder) -> int:
         return 0
     runs = open_ensemble(store.path).conform(surrogate.grid, surrogate.space)
     failed = runs.problems["reason"].str.startswith("failed")
-    known = surrogate.roster.failed_ids if surrogate.roster else []
+    known = surrogate.roster.failed_ids
     new = runs.train_only & ~np.isin(runs.fingerprints, surrogate.training.fingerprints)
     return int(new.sum() + (failed & ~failed.index.isin(known)).sum())
 

@@ -54,13 +54,13 @@ class Surrogate:
     space: ParameterSpace
     model: Model
     training: Ledger
+    roster: Roster
     skill: float
     """1 − (squared error / that of the ensemble mean), on held-out runs."""
     calibration: Calibration | None = None
     calibrating: Ledger | None = None
     """The calibration runs. None if the calibration is cross-validated."""
     validation: Validation | None = None
-    roster: Roster | None = None
     residual: Residual | None = field(default=None, metadata={"stored": False})
 
     def predict(

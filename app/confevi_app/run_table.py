@@ -32,8 +32,7 @@ class RunTable:
         space, roster = surrogate.space, surrogate.roster
         ledgers = {"Training": surrogate.training, "Calibration": surrogate.calibrating}
         parts = [(kind, ledger.ids, ledger.designs, ledger.errors) for kind, ledger in ledgers.items() if ledger]
-        if roster:
-            parts.append(("Failed", roster.failed_ids, roster.failed_designs, np.full(len(roster.failed_ids), np.nan)))
+        parts.append(("Failed", roster.failed_ids, roster.failed_designs, np.full(len(roster.failed_ids), np.nan)))
         if suggested is not None:
             parts.append(
                 ("Suggested", list(suggested.index), space.to_array(suggested), np.full(len(suggested), np.nan))
@@ -57,9 +56,6 @@ class RunTable:
         """Where each error lies between the limits, from 0 to 1."""
         low, high = self.error_limits
         return np.log(self.errors.clip(low) / low) / np.log(high / low)
-
-    def error_ticks(self) -> dict[float, str]:
-        return share_ticks(Parameter("error", *self.error_limits, log=True))
 
 
 def drawn_at(surrogate: "Surrogate", designs: np.ndarray) -> np.ndarray:

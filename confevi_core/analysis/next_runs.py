@@ -66,13 +66,13 @@ def suggest(
     table = table.iloc[chosen].assign(**{TRAIN_ONLY: True})
     if pool is not None:
         return table
-    last = surrogate.roster.last_id if surrogate.roster else surrogate.training.ids[-1]
+    last = surrogate.roster.last_id
     return table.set_axis(pd.Index(following(last, count), name=id_column(surrogate)))
 
 
 def id_column(surrogate: "Surrogate") -> str:
     """What the user's table calls its ids."""
-    name = surrogate.roster.id_column if surrogate.roster else None
+    name = surrogate.roster.id_column
     return name if name and name not in surrogate.space.names else "run"
 
 
@@ -96,7 +96,7 @@ def _checked_pool(surrogate: "Surrogate", pool: pd.DataFrame) -> pd.DataFrame:
 
 
 def _failed(surrogate: "Surrogate") -> np.ndarray:
-    designs = surrogate.roster.failed_designs if surrogate.roster else surrogate.training.designs[:0]
+    designs = surrogate.roster.failed_designs
     return designs[((designs > 0) | ~surrogate.space.logs).all(1)]
 
 
