@@ -7,8 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from confevi_core.calibration.intervals import Intervals, IntervalTally
+from confevi_core.calibration.intervals import Intervals
 from confevi_core.calibration.quantity_errors import QuantityErrors, QuantityTally
+from confevi_core.calibration.tally import IntervalTally
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.evidence import Evidence
 from confevi_core.models.model import Model

@@ -11,16 +11,17 @@ from torch import Tensor
 
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.evidence import Evidence
+from confevi_core.models.basis import fit_latent
 from confevi_core.models.choosing import Candidate, Contest
-from confevi_core.models.latent import fit_latent
+from confevi_core.models.lessons import Lessons, fit_voxel_errors
 from confevi_core.models.model import Model, sizes
 from confevi_core.models.noise import measure_noise
 from confevi_core.models.paper import Paper, PaperNetwork
 from confevi_core.models.process import decompose, fit_process
 from confevi_core.models.run_errors import fit_run_errors
-from confevi_core.models.voxel_errors import Lessons, fit_voxel_errors
+from confevi_core.models.standardising import standardise
 from confevi_core.progress import Progress
-from confevi_core.scaling import Scaling, standardise
+from confevi_core.scaling import Scaling
 
 MIN_NETWORK_RUNS = 64  # with fewer, too few can be spared to tell which model is better
 EXACT = 5e-3  # a standardised rms error of the latent model that no network reaches

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from confevi_core import ConfeviError
-from confevi_core.calibration.intervals import IntervalTally, _round_up
 from confevi_core.calibration.ranks import STOPS, highest_level, rank, stops, supported_rank
+from confevi_core.calibration.tally import IntervalTally, _round_up
 from confevi_core.evidence import Evidence
 from confevi_core.progress import silent
 

@@ -1,0 +1,112 @@
+"""Teaching the evidence head, from the errors on runs that the model had not seen."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import huber_loss
+
+from confevi_core.models.process import Place
+from confevi_core.models.run_errors import ErrorSize
+from confevi_core.models.voxel_errors import CLUES, Atlas, VoxelErrors
+from confevi_core.progress import Progress
+
+ANCHORS, HIDDEN = 7, 8
+SAMPLES, BATCH, STEPS = 400_000, 4096, 400
+MAX_TEACHING_VOXELS = 1 << 27
+MEAN_SIZE = 0.77  # of an error, in standard deviations, for tails a little heavier than a Gaussian's
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """The training runs, each with its prediction and what was expected of its error."""
+
+    fields: Tensor
+    predictions: Tensor
+    base: Tensor
+    held: Place
+    expected: list[ErrorSize]
+    groups: np.ndarray
+
+    def pattern(self, run: int) -> Tensor:
+        error = (self.fields[run] - self.predictions[run]).abs_()
+        return error.div_(error.square().mean().sqrt() + 1e-30)
+
+    def clues(self, head: VoxelErrors, run: int) -> Tensor:
+        """The clues of a training run, as if its group had not been seen."""
+        mates = np.flatnonzero(self.groups == self.groups[run]).tolist()
+        own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
+        maps = head.atlas.read(self.held.warped[run : run + 1], own)
+        return head.clues(self.predictions[run], self.base + self.predictions[run], self.expected[run], maps)
+
+
+def fit_voxel_errors(
+    lessons: Lessons,
+    unseen: np.ndarray,
+    noise: tuple[Tensor, Tensor],
+    stretch: Tensor,
+    varies: Tensor,
+    shape: tuple[int, ...],
+    progress: Progress,
+) -> VoxelErrors:
+    random = torch.Generator().manual_seed(0)
+    weights = {"first": torch.randn(HIDDEN, CLUES, generator=random) / 4, "second": torch.zeros(HIDDEN)}
+    weights |= {
+        "bias": torch.randn(HIDDEN, 1, generator=random) / 2,
+        "offset": torch.zeros(1),
+        "slope": torch.zeros(()),
+        "tails": torch.ones(()),
+    }
+    share, log_usual = noise[0].half().float(), (noise[1].log() / 2).half().float()
+    head = VoxelErrors(shape, _chart(lessons, stretch), share, log_usual, weights)
+    teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
+    live, samples = varies.nonzero()[:, 0], []
+    for done, run in enumerate(teachers):
+        progress("Learning the uncertainty", done / len(teachers) / 2)
+        voxels = live[torch.randint(len(live), (min(SAMPLES // len(teachers), len(live)),), generator=random)]
+        errors, size = (lessons.fields[run] - lessons.predictions[run])[voxels], lessons.expected[run]
+        columns = [errors / size.beyond, torch.full_like(errors, math.log(size.rms)), *(m[voxels] for m in head._noise)]
+        samples.append(torch.cat([torch.stack(columns), lessons.clues(head, run)[:, voxels]]))
+    return _train(head, torch.cat(samples, 1).T.contiguous(), random, progress)
+
+
+def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
+    """Anchors spread over the designs by a few rounds of k-means, in the directions that matter to the kernel."""
+    scale = (stretch - stretch.max()).exp()
+    points = lessons.held.warped * scale
+    centres = points[torch.linspace(0, len(points) - 1, min(ANCHORS, 1 + len(points) // 16)).long()]
+    for _ in range(10):
+        nearest = torch.cdist(points, centres).argmin(1)
+        centres = centres.index_add(0, nearest, points) / (1 + nearest.bincount(minlength=len(centres)))[:, None]
+    reach = (points - centres[nearest]).square().sum(1).mean().sqrt().clamp_min(1e-6) * 0.6
+    atlas = Atlas(centres / scale, reach / scale, torch.zeros(1 + len(centres), len(lessons.base)), torch.zeros(0))
+    memberships = atlas.memberships(lessons.held.warped).float()
+    for run, weights in enumerate(memberships):
+        atlas.maps.addr_(weights, lessons.pattern(run))
+    return replace(atlas, maps=atlas.maps.bfloat16().float(), counts=memberships.sum(0))
+
+
+def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:
+    trained = [weight.requires_grad_() for weight in head.weights.values()]
+    head.weights["middle"] = samples[:, 1].mean()
+    optimiser = torch.optim.Adam(trained, fused=True)
+    with torch.enable_grad():
+        for step in range(STEPS):
+            progress("Learning the uncertainty", 0.5 + step / STEPS / 2)
+            batch = samples[torch.randint(len(samples), (BATCH,), generator=random)].T.contiguous()
+            errors, log_rms, rest, start, most = batch[:5]
+            logs = head.log_ratio(batch[5:]) + head.log_size(log_rms)
+            evidence = head.split(torch.zeros(()), logs, rest, start, most, 1.0)
+            # Large errors set the width of the intervals, and would count for little among the many tiny ones.
+            importance = torch.softmax((logs.detach() - log_rms) / 2, 0)
+            misses = (MEAN_SIZE * logs.exp() - errors.abs()) / log_rms.exp()
+            optimiser.zero_grad()
+            (
+                (evidence.loss(errors) * importance).sum() + 3 * huber_loss(misses, torch.zeros_like(misses), delta=5)
+            ).backward()
+            torch.nn.utils.clip_grad_norm_(trained, 1.0)
+            optimiser.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
+            optimiser.step()
+    return replace(head, weights={name: weight.detach() for name, weight in head.weights.items()})
