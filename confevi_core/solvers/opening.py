@@ -19,7 +19,7 @@ from confevi_core.solvers.protocol import Solver
 from confevi_core.solvers.template import placeholders
 
 _BUILT_IN = {solver.name: solver for solver in (PLUME_3D, PLUME_2D)}
-_SHIPPED = {path.stem: path for path in Path(str(files("confevi_assets")), "solvers").glob("*.toml")}
+_SHIPPED = {path.stem: path for path in sorted(Path(str(files("confevi_assets")), "solvers").glob("*.toml"))}
 
 _REQUIRED = "command", "time_limit", "ranges", "output"
 _KEYS = {  # each key's type, the type of what it holds, and an example

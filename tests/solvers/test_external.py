@@ -152,7 +152,7 @@ def test_a_file_saved_on_windows_is_the_same_solver(toy):
 
 
 def test_an_unknown_name_lists_the_known():
-    with pytest.raises(ConfeviError, match="'plume', 'plume2d', 'cloverleaf'"):
+    with pytest.raises(ConfeviError, match="'plume', 'plume2d', 'cloverleaf', 'nyx'"):
         open_solver("plum")
 
 
