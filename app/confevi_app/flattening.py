@@ -41,10 +41,10 @@ def flatten(lattice: Lattice, volumes: xr.DataArray, along: str | None = None, a
     axis, rays = lattice.axes[index], np.moveaxis(drawn, 3 - index, -1)
     if at is None:
         strongest = np.nan_to_num(np.abs(rays), nan=-1).argmax(-1)[..., None]
-        values, caption = np.take_along_axis(rays, strongest, -1)[..., 0], f"the strongest along {axis.name}"
+        values, caption = np.take_along_axis(rays, strongest, -1)[..., 0], f"the strongest along {axis.title}"
     else:
         values = rays[..., min(int(at * rays.shape[-1]), rays.shape[-1] - 1)]
-        caption = f"at {axis.name} = {axis.at(at):.3g} {axis.units}".strip()
+        caption = f"at {axis.title} = {axis.at(at):.3g} {axis.units}".strip()
     across, up = (other for other in range(3) if other != index)
     aspect = lattice.sides[across] / lattice.sides[up]
     return Flattened(values, (lattice.axes[across], lattice.axes[up]), aspect, caption)

@@ -138,7 +138,7 @@ class State(Observable):
 
     def _first_view(self) -> View:
         levels = self.surrogate.levels("voxel") or self.surrogate.levels("none")
-        return View(confidence_level=min(View().confidence_level, max(levels)))
+        return View(confidence_level=min(View().confidence_level, max(levels)), camera=self.scene.camera)
 
     def _checked(self, view: View, old: View | None) -> View:
         """Check only what differs from `old`, since this runs on every move of a slider or the camera."""

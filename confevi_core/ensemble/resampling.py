@@ -21,7 +21,7 @@ _PIXELS = {"plane": 160_000, "layers": 20_000, "volume": 64**3}
 
 @dataclass(frozen=True, eq=False)
 class Resampler:
-    """Linear interpolation from a mesh to `grid`, whose axes are even and rising, with x last."""
+    """Linear interpolation from a mesh to `grid`, whose axes rise, with x last. All but the layers are even."""
 
     mesh: Grid
     grid: Grid
@@ -74,17 +74,19 @@ def resampler(mesh: Grid, shape: tuple[int, ...] | None = None) -> Resampler:
         across = _rasterise(places, triangles, sizes, 360 / step[0] if globe else None)
     down = None
     if layers:
-        axes[layers[0]], down = _even_layers(mesh.axis(layers[0]), shape[0] if shape else None)
+        axes[layers[0]], down = _layers(mesh.axis(layers[0]), shape[0] if shape else None)
     dims = tuple(axes)[::-1]
     coords = {dim: (dim, axes[dim], mesh.coords[dim].attrs if dim in mesh.coords else {}) for dim in dims}
     grid = Grid(mesh.name, dims, tuple(axes[dim].size for dim in dims), xr.Coordinates(coords), mesh.attrs)
     return Resampler(mesh, grid, across, down)
 
 
-def _even_layers(levels: np.ndarray, count: int | None) -> tuple[np.ndarray, csr_array]:
-    even, order = np.linspace(levels.min(), levels.max(), count or min(2 * levels.size, 96)), np.argsort(levels)
-    weights = [np.interp(even, levels[order], row[order]) for row in np.eye(levels.size)]
-    return even, csr_array(np.array(weights, np.float32).T)
+def _layers(levels: np.ndarray, count: int | None) -> tuple[np.ndarray, csr_array]:
+    """They are spaced as the mesh's levels are, or an ocean's thin upper ones would all fall into the first."""
+    order, places = np.argsort(levels), np.linspace(0, levels.size - 1, count or min(2 * levels.size, 96))
+    layers = np.interp(places, np.arange(levels.size), levels[order])
+    weights = [np.interp(layers, levels[order], row[order]) for row in np.eye(levels.size)]
+    return layers, csr_array(np.array(weights, np.float32).T)
 
 
 def _is_curve(points: np.ndarray, triangles: np.ndarray) -> bool:

@@ -47,9 +47,9 @@ def save_figure(
     """
     suffix, target = suffix_of(path, SUFFIXES), check_writable(path, overwrite=overwrite)
     lenient = isinstance(view, View) and not {"fields", "enlarged"} & set(settings)
-    view, given = _combined(view, settings, suffix)
-    view, options = _completed(surrogate, view), Options(**given)
     with closing(Scene(surrogate)) as scene, reporting(progress) as report:
+        view, given = _combined(View(camera=scene.camera) if view is None else view, settings, suffix)
+        view, options = _completed(surrogate, view), Options(**given)
         scene.check(view)
         if truth is not None and options.sweep is None and _is_at(truth, view):
             scene.set_truth(view.design, _values(surrogate, truth))
@@ -76,9 +76,9 @@ def _write_still(
         write(page.compose(view, painted), path, transparent=options.transparent, keyword=keyword)
 
 
-def _combined(view: View | str | Path | None, settings: Mapping[str, Any], suffix: str) -> tuple[View, dict[str, Any]]:
+def _combined(view: View | str | Path, settings: Mapping[str, Any], suffix: str) -> tuple[View, dict[str, Any]]:
     """The view and the options: as they were saved, and then as `settings` changes them."""
-    view, saved = (view or View(), {}) if isinstance(view, View | None) else views.load_record(view)
+    view, saved = (view, {}) if isinstance(view, View) else views.load_record(view)
     if unknown := [name for name in settings if name not in (*NAMES, *vars(view))]:
         raise ConfeviError(
             f"A figure has no setting {unknown[0]!r}. Its options are {', '.join(NAMES)}, "

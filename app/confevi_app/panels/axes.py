@@ -19,7 +19,9 @@ class AxisSlider:
 
     def slider(self, suffix: str = "", **style: Any) -> Slider:
         low, high = float(self._values.min()), float(self._values.max())
-        return Slider(label=f"{self._axis.name} {suffix}".strip(), units=self._axis.units, start=low, end=high, **style)
+        return Slider(
+            label=f"{self._axis.title} {suffix}".strip(), units=self._axis.units, start=low, end=high, **style
+        )
 
     def value(self, share: float) -> float:
         return float(np.interp(share, _SHARES, self._values))

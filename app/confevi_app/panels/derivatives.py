@@ -24,9 +24,9 @@ _SIGNED = {"light": SIGNED_COLOURS, "dark": "berlin"}
 class Derivatives(Analysis):
     def build(self) -> pn.viewable.Viewable:
         grid, names = self.surrogate.grid, self.surrogate.space.names
-        self._lattice, self.volumes = Lattice(grid), xr.DataArray()
+        self._lattice, self.volumes = Lattice(grid, to_scale=True), xr.DataArray()
         axes, solid = self._lattice.axes, self._lattice.ndim == 3
-        sights = [option(axis.name, axis.name, f"Look along {axis.name}.") for axis in axes]
+        sights = [option(axis.name, axis.title, f"Look along {axis.title}.") for axis in axes]
         self.along = Choice(label="Look along", options=sights, value=axes[1].name if solid else None, visible=solid)
         modes = [
             option("strongest", "Strongest", "The strongest value along each line of sight."),

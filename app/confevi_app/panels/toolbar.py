@@ -37,11 +37,12 @@ class Toolbar(Section):
         if self.state.scene.ndim < 3:
             return self.button("Reset zoom", lambda: self.state.update(camera=CAMERAS["oblique"]))
         names = {"oblique": "3D", "front": "Front", "right": "Side", "top": "Top"}
+        cameras = CAMERAS | {"oblique": self.state.scene.camera}
         return self.link(
             Choice(label="Camera", options=[option(name, label) for name, label in names.items()]),
             "camera",
-            read=lambda: next((name for name in names if CAMERAS[name] == self.view.camera), None),
-            write=lambda name: self.state.update(camera=CAMERAS[name]),
+            read=lambda: next((name for name in names if cameras[name] == self.view.camera), None),
+            write=lambda name: self.state.update(camera=cameras[name]),
         )
 
     def _offer_fields(self) -> None:
@@ -70,7 +71,7 @@ class Toolbar(Section):
         def read() -> list[str]:
             return [name for name, at in zip(names, self.view.slices, strict=True) if at is not None]
 
-        options = [option(name, f"{name} plane") for name in names]
+        options = [option(axis.name, f"{axis.title} plane") for axis in self.state.scene.axes]
         planes = Choice(label="Planes", options=options, multiple=True, value=[], styles={"margin-top": "0.4rem"})
         return self.link(planes, "slices", read=read, write=write)
 

@@ -72,7 +72,8 @@ def save_derivatives(
         at: The share of that axis at which to slice. Default: show the strongest value along it.
         shared: Whether all parameters have one scale.
     """
-    flat, names = flatten(Lattice(surrogate.grid), volumes, along, at), volumes["parameter"].values
+    flat = flatten(Lattice(surrogate.grid, to_scale=True), volumes, along, at)
+    names = volumes["parameter"].values
     limits = np.full(len(names), flat.limits.max()) if shared else flat.limits
     title = with_units(volumes.attrs["long_name"], volumes.attrs.get("units", ""))
     extent: Any = [end for axis in flat.axes for end in (axis.start, axis.stop)]

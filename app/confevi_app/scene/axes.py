@@ -1,15 +1,18 @@
 """Which of a grid's dimensions is drawn as x, y and z, which way it points, and how long it is on the screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from confevi_app.scene.ticks import number, ticks
+from confevi_app.scene.ticks import number, spread_ticks, ticks
+from confevi_app.view import Camera
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.wording import with_units
 
 _THINNEST = 8
 """Sides more unequal than this are not drawn to scale."""
+_STRETCHED = 4
+"""Depths whose levels are more unequal than this are drawn level by level."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Axis:
     """One side of the box. `start` is the coordinate at its left, front or bottom end, and `stop` at the other.
 
     Longitudes that pass the end of the user's circle are counted on, and labelled from `circle_start` again.
+    If there are `levels`, from start to stop, each takes an equal part of the side.
     """
 
     name: str
@@ -24,26 +28,44 @@ class Axis:
     start: float
     stop: float
     circle_start: float | None = None
+    long_name: str = ""
+    levels: tuple[float, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """The long name where that is one word, since a dimension may be called `nVertLevels`."""
+        return self.long_name if self.long_name.isalpha() else self.name
 
     @property
     def label(self) -> str:
-        return with_units(self.name, self.units)
+        return with_units(self.title, self.units)
 
     def at(self, share: float) -> float:
         """The coordinate this far along the side."""
+        if self.levels:
+            return float(np.interp(share, *self._knots))
         return self.start + share * (self.stop - self.start)
 
     def share(self, coordinates: np.ndarray) -> np.ndarray:
+        if self.levels:
+            return np.interp(coordinates, *self._knots[::-1, ::-1])
         return (coordinates - self.start) / (self.stop - self.start)
 
     def ticks(self, span: tuple[float, float], count: int) -> list[tuple[float, str]]:
         """(share, text) of round coordinates within a span of shares."""
         low, high = sorted(map(self.at, span))
-        values, texts = zip(*ticks(low, high, count, degrees=self.units.startswith("°")), strict=True)
+        found = spread_ticks(low, high, count, self.share) if self.levels else []
+        values, texts = zip(*found or ticks(low, high, count, degrees=self.units.startswith("°")), strict=True)
         if self.circle_start is not None:
             wrapped = (np.array(values) - self.circle_start) % 360 + self.circle_start
             texts = tuple(number(value, values[1] - values[0], False) for value in wrapped.round(9))
         return list(zip(self.share(np.array(values)).tolist(), texts, strict=True))
+
+    @property
+    def _knots(self) -> np.ndarray:
+        """Rising shares, and their coordinates, which fall."""
+        shares = (np.arange(len(self.levels)) + 0.5) / len(self.levels)
+        return np.array([(0, *shares, 1), (self.start, *self.levels, self.stop)])
 
 
 def drawn_dims(grid: Grid) -> list[str]:
@@ -69,7 +91,15 @@ def axis_of(grid: Grid, dim: str, *, upright: bool) -> Axis:
     down = str(attrs.get("positive", "down" if by_nature else "up")).lower() == "down"
     start, stop = ends[::-1] if down and upright else ends
     circle_start = (-180.0 if grid.coords[dim].min() < 0 else 0.0) if _wraps(grid, dim) else None
-    return Axis(dim, _short(units), start, stop, circle_start)
+    return Axis(dim, _short(units), start, stop, circle_start, str(attrs.get("long_name", "")))
+
+
+def stretched(axis: Axis, grid: Grid) -> Axis:
+    """An ocean's levels are thin where most happens. To scale, its thermocline would be a film on the top."""
+    levels = np.sort(centres(grid, axis.name))
+    steps = np.diff(levels)
+    uneven = axis.start > axis.stop and steps.max() > _STRETCHED * steps.min()
+    return replace(axis, levels=tuple(levels[::-1].tolist())) if uneven else axis
 
 
 def proportions(axes: tuple[Axis, ...]) -> np.ndarray:
@@ -81,9 +111,23 @@ def proportions(axes: tuple[Axis, ...]) -> np.ndarray:
     if kinds[0] != kinds[1] or sides[:2].max() > _THINNEST * sides[:2].min():
         sides[:2] = (1.0, 0.6) if sides[0] >= sides[1] or kinds[0] != kinds[1] else (0.6, 1.0)
         kinds[0] = "not to scale"
-    if len(axes) == 3 and (kinds[2] != kinds[0] or not 1 / _THINNEST <= sides[2] / sides[:2].max() <= _THINNEST):
+    if axes[-1].levels:
+        sides[2] = 0.6 * sides[:2].min()
+    elif len(axes) == 3 and (kinds[2] != kinds[0] or not 1 / _THINNEST <= sides[2] / sides[:2].max() <= _THINNEST):
         sides[2] = 0.45 * sides[:2].max()
     return sides / sides.max()
+
+
+def is_basin(axes: tuple[Axis, ...]) -> bool:
+    """Whether it is a volume whose upright axis grows downwards. Its masked cells are then ground."""
+    return len(axes) == 3 and axes[2].start > axes[2].stop
+
+
+def first_camera(axes: tuple[Axis, ...]) -> Camera:
+    """Layers rise and fall with latitude, so a basin is seen from the east. The globe is seen like a map."""
+    if not is_basin(axes) or axes[1].units != "°N":
+        return Camera()
+    return Camera(-14, 38) if abs(axes[0].stop - axes[0].start) > 180 else Camera(66, 24)
 
 
 def _wraps(grid: Grid, dim: str) -> bool:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from confevi_app.scene.axes import Axis, axis_of, centres, drawn_dims, proportions
+from confevi_app.scene.axes import Axis, axis_of, centres, drawn_dims, proportions, stretched
 from confevi_core.ensemble.grid import ROUNDING, Grid
 from confevi_core.ensemble.resampling import resampler
 
@@ -20,12 +20,15 @@ _DRAFT_CELLS = 1.3 * 64**3
 
 
 class Lattice:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, *, to_scale: bool = False) -> None:
+        """Unless it is `to_scale`, a volume with very uneven depths gives each level the same height."""
         self._mesh = None if grid.structured else resampler(grid)
         self._grid = grid = self._mesh.grid if self._mesh else grid
         dims = drawn_dims(grid)
         self.ndim = len(dims)
         self.axes = tuple(axis_of(grid, dim, upright=0 < i == self.ndim - 1) for i, dim in enumerate(dims))
+        if self.ndim == 3 and not to_scale:
+            self.axes = (*self.axes[:2], stretched(self.axes[2], grid))
         self.sides = proportions(self.axes)
         self._sources = [grid.dims.index(dim) for dim in dims]
         self._centres = [axis.share(centres(grid, axis.name)) for axis in self.axes]

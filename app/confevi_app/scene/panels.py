@@ -49,6 +49,7 @@ class Panel:
     automatic_opacity: tuple[tuple[float, float], ...] = ()
     slices: tuple[float | None, ...] = ()
     iso_value: float = 0.0
+    ground: bool = False
 
     @property
     def scale_name(self) -> str:

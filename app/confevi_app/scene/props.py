@@ -7,6 +7,7 @@ from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper, vtkProp, vtkProperty, vtkTexture, vtkVolume
 
 from confevi_app.scene.flat import magnified
+from confevi_app.scene.ground import ground
 from confevi_app.scene.lattice import indices, resample
 from confevi_app.scene.panels import Panel
 from confevi_app.scene.volume import fill, new_volume
@@ -36,10 +37,23 @@ class Props:
             self.shown = [self._slice(panel, arrays[0], bounds, i, _SLICE_TEXELS[draft]) for i, _ in cuts]
         else:
             self.shown = self._surfaces(panel, arrays, bounds)
+        if panel.ground and (dry := np.isnan(arrays[0])).any():
+            self.shown.append(self._ground(panel, ground(dry, bounds)))
         self.panel = panel
 
     def owned(self) -> list[vtkProp]:
         return [*self._actors.values(), *filter(None, [self._volume])]
+
+    def _ground(self, panel: Panel, surface: pv.PolyData) -> vtkActor:
+        actor = self._actor("ground", 0, surface)
+        actor.GetMapper().ScalarVisibilityOff()
+        look = actor.GetProperty()
+        look.SetColor(*np.mean([pv.Color(tone).float_rgb for tone in (panel.theme.line, panel.theme.paper)], axis=0))
+        look.SetAmbient(0.86)  # close to the page's own tone, or a faint uncertainty would not show against it
+        look.SetDiffuse(0.24)
+        look.SetSpecular(0)
+        look.BackfaceCullingOn()  # so that a near coast hides nothing
+        return actor
 
     def _slice(self, panel: Panel, values: np.ndarray, bounds: np.ndarray, normal: int, texels: int) -> vtkActor:
         """A plane with a picture on it. Thin lines mark where the other planes cross it."""

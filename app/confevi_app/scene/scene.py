@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from confevi_app.scene import frame
-from confevi_app.scene.axes import Axis
+from confevi_app.scene.axes import Axis, first_camera, is_basin
 from confevi_app.scene.fields import Fields, Truth
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.marks import Marking, Picture
@@ -51,6 +51,7 @@ class Scene:
         weakref.finalize(self, self._painter.abandon)
         self._shown: _Shown | None = None
         self.axes, self.ndim = self._lattice.axes, self._lattice.ndim
+        self.camera = first_camera(self.axes)
         self.modes = {1: MODES[:1], 2: tuple(mode for mode in MODES if mode != "slices"), 3: MODES}[self.ndim]
         self.refined = False
         """Whether the last frame was at full quality. A draft may be, if nothing in it was slow to draw."""
@@ -109,7 +110,9 @@ class Scene:
 
     def panels(self, view: View) -> tuple[Panel, ...]:
         self.check(view)
-        return describe(view, self._fields, self._survey, self._lattice.window(view.crop))
+        panels = describe(view, self._fields, self._survey, self._lattice.window(view.crop))
+        grounded = view.axes and view.mode != "slices" and is_basin(self.axes)
+        return tuple(dataclasses.replace(panel, ground=True) for panel in panels) if grounded else panels
 
     def columns(self, view: View) -> int | None:
         """How many panels form a row, where designs are side by side. None where any grid will do."""
@@ -219,7 +222,7 @@ class Scene:
     def _render(
         self, view: View, size: tuple[int, int], font_size: float, draft: bool, pause: Callable[[], None] | None
     ) -> np.ndarray:
-        panels, at_rest = self.panels(view), view.replace(camera=Camera())
+        panels, at_rest = self.panels(view), view.replace(camera=self.camera)
         layout = frame.lay_out(panels, size, font_size, self.aspect(at_rest), self.margins(at_rest, panels, font_size))
         projection = self.projection(view, panels, layout.size, layout.font_size)
         self._painter.keep(range(len(panels)))

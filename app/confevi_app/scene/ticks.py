@@ -1,6 +1,7 @@
 """Round numbers for axes and colour bars."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -30,6 +31,20 @@ def ticks(low: float, high: float, count: int, *, log: bool = False, degrees: bo
             break
     largest = max(abs(low), abs(high))
     return [(value, number(value, step, largest >= 1e5 or largest < 1e-3)) for value in values]
+
+
+def spread_ticks(
+    low: float, high: float, count: int, share: Callable[[np.ndarray], np.ndarray]
+) -> list[tuple[float, str]]:
+    """Round values that `share` puts about evenly along an uneven axis. Empty if there are not two."""
+    powers = 10.0 ** (math.floor(math.log10(max(abs(low), abs(high)))) - np.arange(4))
+    room = abs(np.diff(share(np.array([low, high]))).item()) / count
+    kept: list[float] = []
+    for value in [0.0, *np.outer((1, 5, 2, 3), powers).ravel().tolist()]:  # the roundest choose first
+        apart = np.abs(share(np.array(kept)) - share(np.array(value))) >= room
+        if low <= value <= high and apart.all() and len(kept) < count:
+            kept.append(value)
+    return [(value, number(value, value or 1, high >= 1e5)) for value in sorted(kept)] if len(kept) > 1 else []
 
 
 def number(value: float, step: float, scientific: bool) -> str:

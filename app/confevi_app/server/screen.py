@@ -16,7 +16,7 @@ from PIL import Image
 
 from confevi_app.observable import explain
 from confevi_app.state import State
-from confevi_app.view import Camera, View
+from confevi_app.view import View
 
 T = TypeVar("T")
 
@@ -97,7 +97,7 @@ class Screen:
         self.state.edit(lambda view: scene.zoom(scene.pan(scene.orbit(view, *orbit), *pan), zoom))
 
     def reset_camera(self) -> None:
-        self.state.update(camera=Camera())
+        self.state.update(camera=self.state.scene.camera)
 
     async def probe(self, x: float, y: float) -> None:
         if (index := await self._look_up(self.state.scene.pick, x, y)) is not None:
