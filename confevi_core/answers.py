@@ -8,11 +8,14 @@ import numpy as np
 import torch
 import xarray as xr
 
+from confevi_core.calibration.intervals import Reach, bounds
 from confevi_core.calibration.promise import Promise
 from confevi_core.ensemble.grid import Grid
 from confevi_core.evidence import Evidence
-from confevi_core.models.model import Forecast
-from confevi_core.scaling import Scaling
+from confevi_core.scaling import Scaling, decoded, deviation
+from confevi_core.voxelwise.maths import Values
+from confevi_core.voxelwise.running import apply
+from confevi_core.voxelwise.slabs import empty, fetched
 
 FIELDS = {
     "prediction": "predicted {}",
@@ -26,12 +29,20 @@ EAGER_BYTES = 1 << 30
 """The answer to a table is lazy when it would be larger."""
 
 
-def six_fields(forecast: Forecast, evidence: Evidence, promise: Promise, scaling: Scaling) -> list[np.ndarray]:
+def six_fields(evidence: Evidence, reach: Reach, scaling: Scaling) -> list[np.ndarray]:
     """Fresh arrays (voxels,), in the order of FIELDS."""
-    prediction = scaling.decode(forecast.gamma)
-    lower, upper = scaling.decode(promise.bounds(evidence))
-    deviations = (scaling.deviation(part, prediction) for part in (evidence.aleatoric, evidence.epistemic))
-    return [part.numpy() for part in (prediction, *deviations, lower, upper, upper - lower)]
+    fields = [empty(len(scaling.centre), like=scaling.centre) for _ in FIELDS]
+    parts = evidence.gamma, evidence.aleatoric, evidence.epistemic, evidence.alpha
+    apply(_six_fields, parts, tuple(reach), scaling.centre, scaling.rule, out=fields)
+    return fetched(fields)
+
+
+def _six_fields(evidence: Values, reach: Values, centre: Values, rule: Values) -> tuple:
+    gamma, aleatoric, epistemic, alpha = evidence
+    low, high = bounds(gamma, aleatoric, epistemic, alpha, reach)
+    prediction, lower, upper = decoded(gamma, centre, rule), decoded(low, centre, rule), decoded(high, centre, rule)
+    noise, doubt = deviation(aleatoric, prediction, rule), deviation(epistemic, prediction, rule)
+    return prediction, noise, doubt, lower, upper, upper - lower
 
 
 def stacked(one: Callable[[int], list[np.ndarray]], count: int, shape: tuple[int, ...], dtype: np.dtype) -> Any:

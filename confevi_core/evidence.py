@@ -7,6 +7,8 @@ import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
+from confevi_core.voxelwise.maths import ONE, Values, hypot, sqrt
+
 EVIDENCE_WEIGHT = 0.01  # λ
 UNCERTAINTY_WEIGHT = 0.01  # ξ
 
@@ -28,6 +30,10 @@ class Evidence:
         variance = beta / (alpha - 1)
         return cls(gamma, variance.sqrt(), (variance / nu).sqrt(), alpha)
 
+    def at(self, cells: Tensor) -> "Evidence":
+        alpha = self.alpha[cells] if self.alpha.ndim else self.alpha
+        return Evidence(self.gamma[cells], self.aleatoric[cells], self.epistemic[cells], alpha)
+
     @property
     def nu(self) -> Tensor:
         return (self.aleatoric / self.epistemic).square()
@@ -38,8 +44,7 @@ class Evidence:
 
     @property
     def scale(self) -> Tensor:
-        """The scale of the predictive Student-t, √(β(1+ν)/(να)). It has 2α degrees of freedom."""
-        return torch.hypot(self.aleatoric, self.epistemic) * (1 - 1 / self.alpha).sqrt()
+        return student_scale(self.aleatoric, self.epistemic, self.alpha)
 
     def quantile(self, confidence_level: float) -> Tensor:
         """How many scales the raw interval reaches to either side of γ."""
@@ -57,3 +62,8 @@ class Evidence:
         misplaced_evidence = error * (2 * self.nu + self.alpha)
         overconfidence = error.square() / (self.aleatoric.square() + self.epistemic.square())
         return -self.log_density(values) + EVIDENCE_WEIGHT * misplaced_evidence + UNCERTAINTY_WEIGHT * overconfidence
+
+
+def student_scale(aleatoric: Values, epistemic: Values, alpha: Values) -> Values:
+    """The scale of the predictive Student-t, √(β(1+ν)/(να)). It has 2α degrees of freedom."""
+    return hypot(aleatoric, epistemic) * sqrt(ONE - ONE / alpha)

@@ -10,11 +10,17 @@ from torch import Tensor
 
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.errors import ConfeviError
+from confevi_core.voxelwise.maths import ZERO, Values, at_least, at_most, exp
+from confevi_core.voxelwise.running import apply, norm
+from confevi_core.voxelwise.slabs import empty, slabs
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """A standardised value z stands for centre + scale·z, or in log for centre·exp(scale·z)."""
+    """A standardised value z stands for centre + scale·z, or in log for centre·exp(scale·z).
+
+    It computes where `centre` is, which is the CPU unless it came from `on`.
+    """
 
     centre: Tensor  # (voxels,), in the runs' precision; NaN where masked
     varies: Tensor  # (voxels,) bool: False where masked, or the same in every training run
@@ -24,41 +30,50 @@ class Scaling:
 
     def encode(self, run: np.ndarray) -> Tensor:
         """One run as float32 (voxels,). It is 0 where the model is masked, and NaN where only the run is."""
-        values = torch.from_numpy(run).flatten()
+        values = torch.from_numpy(run).flatten().to(self.centre.device)
         departure = (values / self.centre).log_() if self.log else values - self.centre
         return departure.div_(self.scale).float().masked_fill_(~self.valid, 0)
 
     def decode(self, z: Tensor) -> Tensor:
-        """Fields (..., voxels) in the user's units, on the CPU. NaN where masked."""
-        z = z.cpu().to(self.centre.dtype)
-        if self.log:
-            # Far outside the design a bound overflows, and an interval's width must stay a number.
-            limits = torch.finfo(z.dtype)
-            return (self.centre * (self.scale * z).exp_()).clamp_(limits.tiny, limits.max)
-        values = torch.add(self.centre, z, alpha=self.scale)
-        return values if self.floor is None else values.clamp_min(self.floor)
+        """Fields (..., voxels) in the user's units. NaN where masked."""
+        if z.requires_grad or z.ndim != 1 or z.shape != self.centre.shape:
+            return decoded(z.to(self.centre.device).to(self.centre.dtype), self.centre, self.rule)
+        values = empty(len(z), like=self.centre)
+        apply(_decoded, z, self.centre, self.rule, out=[values])
+        return values
 
     def deviation(self, z_deviation: Tensor, prediction: Tensor) -> Tensor:
-        """A standard deviation in the user's units. In log it is the median times the deviation of the log."""
-        return z_deviation.cpu() * (prediction * self.scale if self.log else self._slope)
+        """Standard deviations (..., voxels) in the user's units."""
+        values = empty(*prediction.shape, like=prediction)
+        apply(_deviation, z_deviation.flatten(), prediction.flatten(), self.rule, out=[values.view(-1)])
+        return values
 
     def norm(self, field: Tensor) -> float:
         """The L2 norm of a decoded field over the valid voxels, over `scale` unless the model is in log."""
-        scaled = field if self.log else field / self.scale
-        return float(torch.linalg.vector_norm(scaled.nan_to_num(), dtype=torch.float64))
+        return norm(field.flatten(), 1.0 if self.log else self.scale)
 
     def error(self, z: Tensor, gamma: Tensor) -> float:
         """The `norm` of a prediction's error. In z it keeps its digits, even where the values are huge."""
         if self.log:
             return self.norm(self.decode(gamma) - self.decode(z))
-        return float(torch.linalg.vector_norm((torch.maximum(gamma.cpu(), self._lowest) - z).nan_to_num_()))
+        return norm((torch.maximum(gamma.to(z.device), self._lowest.to(z.device)) - z).flatten())
 
     def relative_error(self, z: Tensor, gamma: Tensor) -> float:
         """‖prediction − truth‖ / ‖truth‖ in the user's units."""
         return self.error(z, gamma) / max(self.norm(self.decode(z)), 1e-30)
 
     def narrowed(self, valid: Tensor, *, floored: bool) -> "Scaling":
-        return replace(self, centre=self.centre.where(valid, math.nan), floor=self.floor if floored else None)
+        centre = self.centre if torch.equal(valid, self.valid) else self.centre.where(valid, math.nan)
+        return replace(self, centre=centre, floor=self.floor if floored else None)
+
+    def at(self, cells: Tensor | slice) -> "Scaling":
+        return replace(self, centre=self.centre[cells], varies=self.varies[cells])
+
+    def on(self, device: torch.device) -> "Scaling":
+        """A copy that decodes on a device. Apple's has no float64, so such fields are left to the CPU."""
+        if device.type == "mps" and self.centre.dtype == torch.float64:
+            return self
+        return replace(self, centre=self.centre.to(device))
 
     def fitted_to(self, runs: Ensemble) -> "Scaling":
         """Masked wherever these runs are too, and with no floor if they go below it."""
@@ -78,13 +93,44 @@ class Scaling:
     @cached_property
     def base(self) -> Tensor:
         """What to add to z to get the picture itself, up to a constant: float32 (voxels,), 0 where masked."""
-        centre = self.centre.double().log() if self.log else self.centre.double()
-        return ((centre - centre.nanmean()) / self.scale).nan_to_num().float()
 
-    @cached_property
-    def _slope(self) -> Tensor:
-        return self.centre * 0 + self.scale
+        def levels(cells: slice) -> Tensor:
+            return self.centre[cells].double().log() if self.log else self.centre[cells].double()
+
+        parts, base = slabs(self.centre.shape, self.centre.device), empty(len(self.centre), like=torch.zeros(0))
+        middle = sum(float(levels(cells).nansum()) for cells in parts) / int(self.valid.count_nonzero())
+        for cells in parts:
+            base[cells] = ((levels(cells) - middle) / self.scale).nan_to_num_()
+        return base
+
+    @property
+    def rule(self) -> tuple[bool, float, float, float]:
+        """For formulas: whether in log, the scale, and the least and greatest value of an answer."""
+        if self.log:
+            # Far outside the design a bound overflows, and an interval's width must stay a number.
+            limits = torch.finfo(self.centre.dtype)
+            return True, self.scale, limits.tiny, limits.max
+        return False, self.scale, -math.inf if self.floor is None else self.floor, math.inf
 
     @cached_property
     def _lowest(self) -> Tensor:
         return (((-math.inf if self.floor is None else self.floor) - self.centre) / self.scale).float()
+
+
+def decoded(z: Values, centre: Values, rule: Values) -> Values:
+    log, scale, least, greatest = rule
+    return at_most(at_least(centre * exp(z * scale) if log else centre + z * scale, least), greatest)
+
+
+def deviation(z_deviation: Values, prediction: Values, rule: Values) -> Values:
+    """NaN where the prediction is. In log it is the median times the deviation of the log."""
+    log, scale, _, _ = rule
+    return z_deviation * scale * prediction if log else z_deviation * scale + prediction * ZERO
+
+
+def _decoded(z: Values, centre: Values, rule: Values) -> tuple:
+    return (decoded(z, centre, rule),)
+
+
+def _deviation(z_deviation: Values, prediction: Values, rule: Values) -> tuple:
+    return (deviation(z_deviation, prediction, rule),)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
 from confevi_core.calibration.blocks import BlockErrors
@@ -47,6 +47,8 @@ _RECORDS = {
     )
     for kind in kinds
 }
+_NARROW = {"Latent": ("basis",), "Atlas": ("maps",), "VoxelErrors": ("noise_share", "log_usual")}
+"""Large fields that stay in two bytes a value in memory, where the file has them so."""
 _DAMAGE = (SafetensorError, ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError)
 
 
@@ -56,14 +58,20 @@ def write(contents: dict[str, Any], path: str | Path, *, overwrite: bool) -> Non
     libraries = json.dumps({name: version(name) for name in ("confevi", "torch", "numpy", "xarray")})
     header = {"confevi": str(FORMAT), "contents": text, "checksum": _checksum(text, tensors), "libraries": libraries}
     with replacing(path, overwrite=overwrite) as draft:
-        draft.write_bytes(save(tensors, header))
+        draft.touch()
+        permissions = draft.stat().st_mode  # safetensors would make the file private, whatever the umask
+        try:
+            save_file(tensors, draft, header)
+        except SafetensorError as error:
+            raise OSError(error) from error
+        draft.chmod(permissions)
 
 
 def read(path: Path) -> dict[str, Any]:
     try:
-        with safe_open(path, "pt") as file:
-            # Copied out of the mapped file, since overwriting that in place would crash the process.
-            header, tensors = file.metadata(), {name: mapped.clone() for name, mapped in file.get_tensors().items()}
+        # Read and not mapped, since overwriting a mapped file in place would crash the process.
+        with safe_open(path, "pt", backend="pread") as file:
+            header, tensors = file.metadata(), file.get_tensors()
         if int(header["confevi"]) > FORMAT:
             raise ConfeviError(
                 f"{path} has format {header['confevi']}, but this version reads up to {FORMAT}. Upgrade confevi."
@@ -80,7 +88,7 @@ def read(path: Path) -> dict[str, Any]:
 def moved(item: Any, device: torch.device) -> Any:
     """A record with its large arrays on a device. The small float64 parts stay on the CPU, as does the scaling."""
     if isinstance(item, Tensor):
-        return item.to(device) if item.dtype in (torch.float32, torch.bfloat16) else item
+        return item.to(device) if item.dtype in (torch.float32, torch.float16, torch.bfloat16) else item
     if isinstance(item, dict):
         return {name: moved(value, device) for name, value in item.items()}
     if type(item) in _RECORDS.values() and not isinstance(item, Scaling):
@@ -96,8 +104,9 @@ def _pack(item: Any, tensors: dict[str, Tensor]) -> Any:
     """JSON for `item`, in which every object is a pair [kind, content]. Arrays go into `tensors`."""
     if isinstance(item, Tensor | np.ndarray):
         tensor = item.cpu() if isinstance(item, Tensor) else torch.from_numpy(item.copy())
-        name = str(len(tensors))
-        tensors[name] = _narrowed(tensor).clone(memory_format=torch.contiguous_format)
+        name, kept = str(len(tensors)), _narrowed(tensor).contiguous()
+        shared = any(kept.untyped_storage().data_ptr() == t.untyped_storage().data_ptr() for t in tensors.values())
+        tensors[name] = kept.clone() if shared else kept  # safetensors refuses two views of one array
         return ["tensor" if isinstance(item, Tensor) else "array", [name, str(tensor.dtype).removeprefix("torch.")]]
     if isinstance(item, Grid):
         return ["Grid", _pack(item.to_state(), tensors)]
@@ -110,10 +119,10 @@ def _pack(item: Any, tensors: dict[str, Tensor]) -> Any:
     return item
 
 
-def _unpack(item: Any, tensors: dict[str, Tensor]) -> Any:
+def _unpack(item: Any, tensors: dict[str, Tensor], *, narrow: bool = False) -> Any:
     match item:
         case ["tensor" | "array" as kind, [name, dtype]]:
-            tensor = tensors[name].to(torch.float32) if dtype == "float32" else tensors[name]
+            tensor = tensors[name].to(torch.float32) if dtype == "float32" and not narrow else tensors[name]
             return tensor if kind == "tensor" else tensor.numpy()
         case ["Grid", state]:
             return Grid.from_state(*_unpack(state, tensors))
@@ -121,15 +130,23 @@ def _unpack(item: Any, tensors: dict[str, Tensor]) -> Any:
             return {name: _unpack(value, tensors) for name, value in entries.items()}
         case ["list" | "tuple" as kind, values]:
             return (list if kind == "list" else tuple)(_unpack(value, tensors) for value in values)
-        case [kind, fields]:
-            return _RECORDS[kind](**_unpack(fields, tensors))
+        case [kind, ["dict", fields]]:
+            kept = _NARROW.get(kind, ())
+            return _RECORDS[kind](
+                **{name: _unpack(part, tensors, narrow=name in kept) for name, part in fields.items()}
+            )
+        case [kind, _]:
+            raise ValueError(f"it holds an unknown {kind!r}")
     return item
 
 
 def _narrowed(tensor: Tensor) -> Tensor:
     """In two bytes a value, where that loses nothing."""
-    halves = (tensor.to(dtype) for dtype in (torch.float16, torch.bfloat16) if tensor.dtype == torch.float32)
-    return next((half for half in halves if torch.equal(half.float(), tensor)), tensor)
+    parts = tensor.reshape(-1).split(1 << 20)
+    for dtype in (torch.float16, torch.bfloat16) if tensor.dtype == torch.float32 else ():
+        if all(torch.equal(part.to(dtype).float(), part) for part in parts):
+            return tensor.to(dtype)
+    return tensor
 
 
 def _checksum(text: str, tensors: dict[str, Tensor]) -> str:

@@ -88,8 +88,9 @@ class Surrogate:
         cells = (slice(None, None, stride),) * len(grid.shape)
 
         def one(row: int) -> list[np.ndarray]:
-            fields = answers.six_fields(*self._evidence(designs[row]), promise, self.scaling)
-            return [values.reshape(self.grid.shape)[cells] for values in fields]
+            evidence = self._evidence(designs[row])
+            fields = answers.six_fields(evidence, promise.reach(evidence), self._placed_scaling)
+            return [np.ascontiguousarray(values.reshape(self.grid.shape)[cells]) for values in fields]
 
         if not isinstance(parameters, pd.DataFrame):
             return answers.filled(self._blank if stride == 1 else answers.blank(grid), one(0), promise, log=self.log)
@@ -120,7 +121,7 @@ class Surrogate:
         ):
             raise ConfeviError(f"The voxel {tuple(index)} is not on a grid of {self.grid.describe()}.")
         voxel = int(np.ravel_multi_index(tuple(index), self.grid.shape))
-        return answers.density(self._evidence(self._one(parameters))[1], self.scaling, voxel)
+        return answers.density(self._evidence(self._one(parameters)), self.scaling, voxel)
 
     def trust_report(
         self, parameters: Design, *, tolerance: float = 0.05, confidence_level: float = 0.9
@@ -258,23 +259,28 @@ class Surrogate:
     def _forecast(self, design: np.ndarray) -> Forecast:
         return self._remembered("forecast", design, lambda: self.model.forecast(torch.from_numpy(self._unit(design))))
 
-    def _evidence(self, design: np.ndarray) -> tuple[Forecast, Evidence]:
-        forecast = self._forecast(design)
-        return forecast, self._remembered("evidence", design, lambda: self.model.evidence(forecast))
+    def _evidence(self, design: np.ndarray) -> Evidence:
+        return self._remembered("evidence", design, lambda: self.model.evidence(self._forecast(design)))
 
     def _remembered(self, name: str, design: np.ndarray, compute: Callable[[], Any]) -> Any:
         """The last design's results are kept, so that a new level or a verdict costs no pass through the model."""
-        last = self._last.get(name)
-        if last is None or last[0] != design.tobytes():
-            last = self._last[name] = design.tobytes(), compute()
-        return last[1]
+        kept = self._last.setdefault(name, {})
+        if (result := kept.get(design.tobytes())) is None:
+            kept.clear()  # first, so that two large fields are never held at once
+            result = compute()
+            self._last[name] = {design.tobytes(): result}
+        return result
+
+    @cached_property
+    def _placed_scaling(self) -> Scaling:
+        return self.scaling.on(self.device)
 
     @cached_property
     def _blank(self) -> xr.Dataset:
         return answers.blank(self.grid)
 
     @cached_property
-    def _last(self) -> dict[str, tuple[bytes, Any]]:
+    def _last(self) -> dict[str, dict[bytes, Any]]:
         return {}
 
     def _judge(self, design: np.ndarray, tolerance: float, confidence_level: float) -> TrustReport:

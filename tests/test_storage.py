@@ -1,4 +1,3 @@
-import errno
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 import xarray as xr
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 
 import confevi_core as ce
@@ -26,6 +26,11 @@ def test_a_saved_model_answers_exactly_the_same(surrogate, runs, saved):
     pd.testing.assert_frame_equal(loaded.assess(runs.parameters), surrogate.assess(runs.parameters))
     assert loaded.runs.equals(surrogate.runs)
     assert loaded.space == surrogate.space
+
+
+def test_a_saved_model_has_the_permissions_of_any_new_file(saved):
+    saved.with_name("plain").touch()
+    assert saved.stat().st_mode == saved.with_name("plain").stat().st_mode
 
 
 def test_a_loaded_model_outlives_its_file(surrogate, saved):
@@ -81,12 +86,11 @@ def test_saving_never_costs_the_old_file(surrogate, saved, monkeypatch):
     with pytest.raises(ce.ConfeviError, match="exists"):
         surrogate.save(saved)
 
-    def full(path, data):
-        with path.open("wb") as file:
-            file.write(data[:100])
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def full(tensors, path, header):
+        path.write_bytes(before[:100])
+        raise SafetensorError("I/O error: No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", full)
+    monkeypatch.setattr(storage, "save_file", full)
     with pytest.raises(ce.ConfeviError, match="No space"):
         surrogate.save(saved, overwrite=True)
     assert saved.read_bytes() == before

@@ -6,7 +6,7 @@ from numbers import Real
 from torch import Tensor
 
 from confevi_core.calibration.calibration import Calibration
-from confevi_core.calibration.intervals import symmetric
+from confevi_core.calibration.intervals import Reach
 from confevi_core.calibration.ranks import STOPS, check_level, percent, stops, supported_rank
 from confevi_core.errors import ConfeviError
 from confevi_core.evidence import Evidence
@@ -40,13 +40,18 @@ class Promise:
             supported_rank(level, calibration.runs, tails)
         return cls(calibration if tails else None, level, guarantee, float(voxel_share))
 
+    def reach(self, evidence: Evidence, cells: Tensor | slice = slice(None)) -> Reach:
+        """For the evidence of these cells."""
+        if self.calibration is None:
+            raw = evidence.quantile(self.confidence_level)
+            return Reach(-raw, raw, 0.0)
+        if self.guarantee == "voxel":
+            return self.calibration.intervals.voxel(evidence, self.confidence_level, cells)
+        return self.calibration.intervals.field(self.confidence_level, self.voxel_share)
+
     def bounds(self, evidence: Evidence) -> Tensor:
         """Standardised lower and upper bounds (2, voxels)."""
-        if self.calibration is None:
-            return symmetric(evidence.gamma, evidence.scale * evidence.quantile(self.confidence_level))
-        if self.guarantee == "voxel":
-            return self.calibration.intervals.voxel(evidence, self.confidence_level)
-        return self.calibration.intervals.field(evidence, self.confidence_level, self.voxel_share)
+        return self.reach(evidence).bounds(evidence)
 
     def sentence(self, *, log: bool) -> str:
         level = percent(self.confidence_level)

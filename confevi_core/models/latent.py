@@ -6,15 +6,20 @@ import torch
 from torch import Tensor
 
 from confevi_core.models.process import Place
+from confevi_core.voxelwise.running import Product
 
 
 @dataclass(frozen=True)
 class Latent:
     loadings: Tensor  # (runs, modes), float64
-    basis: Tensor  # (modes, voxels)
+    basis: Tensor  # (modes, voxels), float16 unless the model is more exact than that
 
     def __call__(self, place: Place) -> Tensor:
-        return (place.weights @ self.loadings).to(self.basis) @ self.basis
+        return Product.apply((place.weights @ self.loadings).float().to(self.device), self.basis, False)
+
+    def at(self, cells: Tensor) -> "Latent":
+        """A predictor of only these voxels."""
+        return Latent(self.loadings, self.basis.index_select(1, cells))
 
     @property
     def device(self) -> torch.device:

@@ -10,6 +10,7 @@ from torch.nn.functional import huber_loss
 
 from confevi_core.models.process import Place
 from confevi_core.models.run_errors import ErrorSize
+from confevi_core.models.texture import texture
 from confevi_core.models.voxel_errors import CLUES, Atlas, VoxelErrors
 from confevi_core.progress import Progress
 
@@ -39,7 +40,8 @@ class Lessons:
         mates = np.flatnonzero(self.groups == self.groups[run]).tolist()
         own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
         maps = head.atlas.read(self.held.warped[run : run + 1], own)
-        return head.clues(self.predictions[run], self.base + self.predictions[run], self.expected[run], maps)
+        gamma = self.predictions[run]
+        return head.clues(gamma, texture(self.base, gamma, head.shape), self.expected[run], maps)
 
 
 def fit_voxel_errors(
@@ -59,7 +61,7 @@ def fit_voxel_errors(
         "slope": torch.zeros(()),
         "tails": torch.ones(()),
     }
-    share, log_usual = noise[0].half().float(), (noise[1].log() / 2).half().float()
+    share, log_usual = noise[0].half(), (noise[1].log() / 2).half()
     head = VoxelErrors(shape, _chart(lessons, stretch), share, log_usual, weights)
     teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
     live, samples = varies.nonzero()[:, 0], []
@@ -67,7 +69,7 @@ def fit_voxel_errors(
         progress("Learning the uncertainty", done / len(teachers) / 2)
         voxels = live[torch.randint(len(live), (min(SAMPLES // len(teachers), len(live)),), generator=random)]
         errors, size = (lessons.fields[run] - lessons.predictions[run])[voxels], lessons.expected[run]
-        columns = [errors / size.beyond, torch.full_like(errors, math.log(size.rms)), *(m[voxels] for m in head._noise)]
+        columns = [errors / size.beyond, torch.full_like(errors, math.log(size.rms)), share[voxels], log_usual[voxels]]
         samples.append(torch.cat([torch.stack(columns), lessons.clues(head, run)[:, voxels]]))
     return _train(head, torch.cat(samples, 1).T.contiguous(), random, progress)
 
@@ -85,7 +87,7 @@ def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
     memberships = atlas.memberships(lessons.held.warped).float()
     for run, weights in enumerate(memberships):
         atlas.maps.addr_(weights, lessons.pattern(run))
-    return replace(atlas, maps=atlas.maps.bfloat16().float(), counts=memberships.sum(0))
+    return replace(atlas, maps=atlas.maps.bfloat16(), counts=memberships.sum(0))
 
 
 def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:
@@ -96,9 +98,9 @@ def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress
         for step in range(STEPS):
             progress("Learning the uncertainty", 0.5 + step / STEPS / 2)
             batch = samples[torch.randint(len(samples), (BATCH,), generator=random)].T.contiguous()
-            errors, log_rms, rest, start, most = batch[:5]
-            logs = head.log_ratio(batch[5:]) + head.log_size(log_rms)
-            evidence = head.split(torch.zeros(()), logs, rest, start, most, 1.0)
+            errors, log_rms, share, log_usual = batch[:4]
+            logs = head.log_ratio(batch[4:]) + head.log_size(log_rms)
+            evidence = head.split(torch.zeros(()), logs, share, log_usual, 1.0)
             # Large errors set the width of the intervals, and would count for little among the many tiny ones.
             importance = torch.softmax((logs.detach() - log_rms) / 2, 0)
             misses = (MEAN_SIZE * logs.exp() - errors.abs()) / log_rms.exp()

@@ -7,7 +7,8 @@ former. Since tiles do not overlap, training can draw the few that still have la
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -124,3 +125,11 @@ class Network:
     @cached_property
     def _slots(self) -> Tensor:
         return self.tiling.slots.to(self.device)
+
+    def at(self, cells: Tensor) -> Callable[[Place], Tensor]:
+        """A predictor of only these voxels. Its last layer, the costliest on a large grid, gives no others."""
+        slots, size = self._slots[cells], self.tiling.block_voxels
+        rows, within = (slots % size).unique(return_inverse=True)
+        last = {name: self.weights[name][rows] for name in ("voxels", "voxels.bias")}
+        network, picks = replace(self, weights=self.weights | last), slots // size * len(rows) + within
+        return lambda place: network.tiles(place.warped, slice(None)).transpose(0, 1).flatten(1).index_select(1, picks)

@@ -1,8 +1,8 @@
 """Where in a run the error will be: the evidence head, which learns from errors on runs the model had not seen."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +13,13 @@ from torch.nn.functional import pad
 from confevi_core.evidence import Evidence
 from confevi_core.models.process import Place
 from confevi_core.models.run_errors import ErrorSize
-from confevi_core.models.texture import neighbourhood_sum, roughness
+from confevi_core.models.texture import Texture
+from confevi_core.voxelwise.maths import ONE, Perceptron, Values, at_most, exp, perceive, rough_log, sqrt
+from confevi_core.voxelwise.running import apply, mixed
+from confevi_core.voxelwise.slabs import each, empty
 
 CLUES = 6
-FLOOR = 3e-3  # of a clue, as a share of the run's typical error
-CHUNK = 1 << 16
+FLOOR = np.float32(3e-3)  # of a clue, as a share of the run's typical error
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Atlas:
 
     anchors: Tensor  # (anchors, d), in warped coordinates
     reach: Tensor  # (d,)
-    maps: Tensor  # (1 + anchors, voxels): sums of |error| over its run's rms
+    maps: Tensor  # (1 + anchors, voxels), bfloat16: sums of |error| over its run's rms
     counts: Tensor  # (1 + anchors,)
 
     def memberships(self, warped: Tensor) -> Tensor:
@@ -34,18 +36,25 @@ class Atlas:
         near = torch.softmax(-((warped[:, None] - self.anchors) / self.reach).square().sum(2), 1)
         return pad((near - 0.01).clamp_min(0), (1, 0), value=1.0)
 
-    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]] = ()) -> tuple[Tensor, Tensor]:
-        """The usual and the local map (voxels,) of one design, less some runs' (memberships, pattern)."""
-        mix, maps, counts = self.memberships(warped)[0].tolist(), self.maps, self.counts
-        for memberships, pattern in without:
-            maps, counts = torch.addr(maps, memberships.to(maps), pattern, alpha=-1), counts - memberships.to(counts)
-        total, *near = counts.tolist()
-        usual = (maps[0] / max(total, 1)).clamp_min_(0)
-        local = usual.clone()  # one run's worth of the usual map steadies it where few runs are near
-        for weight, part in zip(mix[1:], maps[1:], strict=True):
-            if weight:
-                local.add_(part, alpha=weight)
-        return usual, local.div_(1 + float(np.dot(mix[1:], near))).clamp_min_(0)
+    def blend(self, warped: Tensor, left_out: Tensor | int = 0) -> Tensor:
+        """(2, 1 + anchors): the weights of the maps in the usual map, and in one design's local map."""
+        near, counts = self.memberships(warped)[0].numpy(), (self._counts - left_out).numpy()
+        usual = np.zeros_like(near)
+        usual[0] = near[0] = 1 / max(counts[0], 1)  # one run's worth of it steadies the local map where few are near
+        return torch.from_numpy(np.stack([usual, near / (1 + near[1:] @ counts[1:])]))
+
+    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+        """The usual and the local map (2, voxels) of one design, less some runs' (memberships, pattern)."""
+        runs = list(without)
+        blend = self.blend(warped, sum(memberships for memberships, _ in runs))
+        maps = mixed(blend, self.maps)
+        for memberships, pattern in runs:
+            maps.addr_((blend @ memberships).to(maps), pattern, alpha=-1)
+        return maps.clamp_min_(0)
+
+    @cached_property
+    def _counts(self) -> Tensor:
+        return self.counts.cpu().double()
 
 
 @dataclass(frozen=True)
@@ -54,54 +63,90 @@ class VoxelErrors:
 
     shape: tuple[int, ...]
     atlas: Atlas
-    noise_share: Tensor  # (voxels,)
-    log_usual: Tensor  # (voxels,): the log of the rms error at which that share holds
+    noise_share: Tensor  # (voxels,), float16
+    log_usual: Tensor  # (voxels,), float16: the log of the rms error at which that share holds
     weights: dict[str, Tensor]
 
-    def __call__(self, gamma: Tensor, picture: Tensor, place: Place, size: ErrorSize) -> Evidence:
-        """The evidence of one design, from its prediction `gamma` (voxels,) and the `picture` that it makes."""
-        return self.judge(gamma, self.clues(gamma, picture, size, self.atlas.read(place.warped)), size)
+    def __call__(self, gamma: Tensor, texture: Callable[[slice], Texture], place: Place, size: ErrorSize) -> Evidence:
+        """The evidence of one design, from its prediction `gamma` (voxels,) and the `texture` of any slab of it."""
+        blend = self.atlas.blend(place.warped)
+
+        def clues(cells: slice) -> Tensor:
+            return self.clues(gamma[cells], texture(cells), size, mixed(blend, self.atlas.maps, cells))
+
+        return self._judge(gamma, clues, size)
 
     def judge(self, gamma: Tensor, clues: Tensor, size: ErrorSize) -> Evidence:
-        logs = torch.cat([self.log_ratio(part) for part in clues.split(CHUNK, 1)]).add_(
-            self.log_size(math.log(size.rms))
-        )
-        return self.split(gamma, logs, *self._noise, size.beyond)
+        return self._judge(gamma, lambda cells: clues[:, cells], size)
 
-    def clues(self, gamma: Tensor, picture: Tensor, size: ErrorSize, maps: tuple[Tensor, Tensor]) -> Tensor:
+    def clues(self, gamma: Tensor, texture: Texture, size: ErrorSize, maps: Tensor) -> Tensor:
         """(clues, voxels), in log, each relative to the run's expected error."""
-        steepness, curvature = roughness(picture, self.shape)
-        around, floor = neighbourhood_sum(curvature, self.shape), gamma.new_tensor(FLOOR)
-        parts = [(maps[0], 1.0), (maps[1], 1.0), (steepness, size.rms), (curvature, size.rms)]
-        parts += [(around, size.rms * 3 ** len(self.shape)), (gamma.abs(), size.rms)]
-        clues = gamma.new_empty(CLUES, len(gamma))
-        for row, (values, unit) in zip(clues, parts, strict=True):
-            _rough_log(torch.add(floor, values, alpha=1 / unit), out=row)
+        clues = empty(CLUES, len(gamma), like=gamma)
+        apply(_clues, maps, *texture, gamma, 1 / size.rms, 3.0 ** -len(self.shape), out=clues)
         return clues
 
     def log_ratio(self, clues: Tensor) -> Tensor:
         """The log of each voxel's deviation over the run's expected error."""
-        w = self.weights
-        return torch.addmv(clues[0] + w["offset"], torch.addmm(w["bias"], w["first"], clues).relu_().T, w["second"])
+        return _log_ratio(clues, self._layers, self.weights["offset"])
 
     def log_size(self, log_rms: Tensor | float) -> Tensor:
         """In a hard run the error is spread over more voxels, so a typical one's grows faster than the rms."""
         return log_rms + self.weights["slope"] * (log_rms - self.weights["middle"]).clamp(-3, 3)
 
-    def split(self, gamma: Tensor, logs: Tensor, rest: Tensor, start: Tensor, most: Tensor, beyond: float) -> Evidence:
-        """Divide a deviation into noise and doubt. Where a run is worse than usual, the excess is mostly doubt."""
-        share = torch.minimum(torch.addcmul(start, rest, logs, value=-1), most).exp_()
-        total = logs.exp()
-        doubt = torch.addcmul(logs.new_tensor(beyond**2), share, share, value=-(beyond**2)).sqrt_()
-        return Evidence(gamma, total * share, total * doubt, 1.25 + self.weights["tails"].exp())
+    def split(self, gamma: Tensor, logs: Tensor, noise_share: Tensor, log_usual: Tensor, beyond: float) -> Evidence:
+        return Evidence(gamma, *_split(logs, noise_share, log_usual, beyond), self._alpha)
 
-    @cached_property
-    def _noise(self) -> tuple[Tensor, Tensor, Tensor]:
-        # Only where nearly all of the error is noise does a larger error mean more noise.
-        rest, half_log = 1 - self.noise_share**3, self.noise_share.log() / 2
-        return rest, half_log + rest * self.log_usual, half_log / 2
+    def at(self, cells: Tensor, shape: tuple[int, ...]) -> "VoxelErrors":
+        """For only these voxels, which form a grid of this shape."""
+        atlas = replace(self.atlas, maps=self.atlas.maps[:, cells])
+        return VoxelErrors(shape, atlas, self.noise_share[cells], self.log_usual[cells], self.weights)
+
+    def _judge(self, gamma: Tensor, clues: Callable[[slice], Tensor], size: ErrorSize) -> Evidence:
+        aleatoric, epistemic = (empty(len(gamma), like=gamma) for _ in range(2))
+        layers, offset = self._layers, self.weights["offset"][0] + self.log_size(math.log(size.rms))
+
+        def fill(cells: slice) -> None:
+            noise, out = (self.noise_share[cells], self.log_usual[cells]), [aleatoric[cells], epistemic[cells]]
+            apply(_deviations, clues(cells), layers, offset, *noise, size.beyond, out=out)
+
+        each(fill, self.shape, gamma.device)
+        return Evidence(gamma, aleatoric, epistemic, self._alpha)
+
+    @property
+    def _layers(self) -> Perceptron:
+        return Perceptron(*(self.weights[name] for name in Perceptron._fields))
+
+    @property
+    def _alpha(self) -> Tensor:
+        return 1.25 + self.weights["tails"].exp()
 
 
-def _rough_log(values: Tensor, out: Tensor) -> None:
-    """The natural log to within 0.03, at a fifth of its cost: a float's bits, as an integer, are its scaled log."""
-    out.copy_(values.view(torch.int32).sub_(round(126.957 * 2**23))).mul_(math.log(2) / 2**23)
+def _clues(
+    maps: Values, steepness: Values, curvature: Values, around: Values, gamma: Values, per_rms: Values, per_box: Values
+) -> tuple:
+    return (
+        rough_log(maps[0] + FLOOR),
+        rough_log(maps[1] + FLOOR),
+        rough_log(steepness * per_rms + FLOOR),
+        rough_log(curvature * per_rms + FLOOR),
+        rough_log(around * (per_rms * per_box) + FLOOR),
+        rough_log(abs(gamma) * per_rms + FLOOR),
+    )
+
+
+def _log_ratio(clues: Values, layers: Perceptron, offset: Values) -> Values:
+    return clues[0] + offset + perceive(clues, layers)
+
+
+def _split(logs: Values, noise_share: Values, log_usual: Values, beyond: Values) -> tuple[Values, Values]:
+    """Divide a deviation into noise and doubt. Where a run is worse than usual, the excess is mostly doubt."""
+    rest = ONE - noise_share * noise_share * noise_share  # only where nearly all is noise does more error mean more
+    usual = sqrt(noise_share)
+    share, total = at_most(usual * exp(rest * (log_usual - logs)), sqrt(usual)), exp(logs)
+    return total * share, total * beyond * sqrt(ONE - share * share)
+
+
+def _deviations(
+    clues: Values, layers: Perceptron, offset: Values, noise_share: Values, log_usual: Values, beyond: Values
+) -> tuple:
+    return _split(_log_ratio(clues, layers, offset), noise_share, log_usual, beyond)

@@ -57,7 +57,7 @@ def test_the_highest_level_is_a_stop_and_is_supported():
 def test_voxel_coverage_holds_from_both_sides(score, level, seed):
     errors, deviations = skewed(39 + 30, 2000, seed)  # each voxel is a split of its own
     intervals = calibrated(errors[:39], deviations[:39], score)
-    bounds = torch.stack([intervals.voxel(evidence_of(row), level) for row in deviations[39:]], 1)
+    bounds = torch.stack([intervals.voxel(one, level).bounds(one) for one in map(evidence_of, deviations[39:])], 1)
     below, above = (errors[39:] < bounds[0]).float().mean(), (errors[39:] > bounds[1]).float().mean()
     assert level - 0.008 <= 1 - below - above <= level + 0.015
     assert max(below, above) <= (1 - level) / 2 + 0.006
@@ -70,7 +70,7 @@ def test_field_coverage_holds_from_both_sides(share):
         errors, deviations = skewed(19 + 20, 40, seed)
         intervals = calibrated(errors[:19], deviations[:19])
         for error, deviation in zip(errors[19:], deviations[19:], strict=True):
-            lower, upper = intervals.field(evidence_of(deviation), 0.8, share)
+            lower, upper = intervals.field(0.8, share).bounds(evidence_of(deviation))
             held.append(((lower <= error) & (error <= upper)).sum() >= share * 40)
     assert 0.8 - 0.05 <= np.mean(held) <= 0.8 + 0.06
 
@@ -78,7 +78,7 @@ def test_field_coverage_holds_from_both_sides(share):
 def test_a_level_between_stops_takes_the_next_one_up():
     errors, deviations = skewed(39, 50, 0)
     intervals, evidence = calibrated(errors, deviations), evidence_of(deviations[0])
-    assert torch.equal(intervals.voxel(evidence, 0.86), intervals.voxel(evidence, 0.9))
+    assert torch.equal(*(intervals.voxel(evidence, level).bounds(evidence) for level in (0.86, 0.9)))
 
 
 def test_stored_scores_round_outwards_and_not_far():

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from confevi_core.models.process import decompose, fit_process
-from confevi_core.models.texture import neighbourhood_sum, roughness
+from confevi_core.models.texture import neighbourhood_sum, texture
 from confevi_core.progress import silent
 
 
@@ -43,6 +43,6 @@ def test_held_out_weights_equal_a_refit_without_the_group(fitted):
 def test_texture_matches_a_loop_over_neighbours():
     field = torch.randn(4, 5, generator=torch.Generator().manual_seed(0))
     steps = torch.stack([field[1, 0], field[3, 0], field[2, 1]]) - field[2, 0]
-    steepness, curvature = (part.view(4, 5) for part in roughness(field.flatten(), (4, 5)))
+    steepness, curvature, _ = (part.view(4, 5) for part in texture(torch.zeros(20), field.flatten(), (4, 5)))
     torch.testing.assert_close([steepness[2, 0], curvature[2, 0]], [steps.abs().sum(), steps.sum().abs()])
     torch.testing.assert_close(neighbourhood_sum(field.flatten(), (4, 5)).view(4, 5)[2, 0], field[1:4, :2].sum())

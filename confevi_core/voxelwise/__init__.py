@@ -1,0 +1,1 @@
+"""Arithmetic with a value for each voxel, written once for every device."""

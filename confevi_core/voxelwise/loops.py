@@ -1,0 +1,175 @@
+"""Formulas as numba loops: one pass over memory where torch would take dozens. Compiled loops are kept on disk.
+
+All here is free of branches and calls once inlined, so that the compiler can use vector instructions.
+"""
+
+import functools
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import overload, register_jitable
+
+from confevi_core.voxelwise import maths
+from confevi_core.voxelwise.maths import LOG_BIAS, LOG_STEP, ONE, ZERO
+
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
+_BLOCK = 1 << 15
+_EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
+f32, i32 = np.float32, np.int32
+
+
+@functools.cache
+def over(formula: Callable) -> Callable:
+    """`loop(arguments, outs, start, stop)`."""
+    formulas = _called_by(formula)
+    for function in formulas:
+        _register(function)
+
+    def loop(arguments: tuple, outs: tuple, start: int, stop: int) -> None:
+        for voxel in range(np.uint64(start), np.uint64(stop)):  # unsigned, or each index is checked for wrapping
+            _write(outs, voxel, formula(*_read(arguments, voxel, outs[0])))
+
+    # numba looks for changes only in this file, so the name of the kept loop stands for the others.
+    files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)})
+    loop.__qualname__ = f"{formula.__name__}_{zlib.crc32(b''.join(Path(file).read_bytes() for file in files)):08x}"
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(loop)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def mix(weights: np.ndarray, table: np.ndarray, out: np.ndarray, offset: int, start: int, stop: int) -> None:
+    """`out[start:stop] = weights @ table[:, offset:][:, start:stop]`. Rows of weight 0 are not read."""
+    rows = np.flatnonzero(weights)
+    for first in range(start, stop, _BLOCK):
+        total = out[first : min(first + _BLOCK, stop)]
+        total[:] = 0
+        for k in range(0, len(rows), 4):  # memory delivers four streams twice as fast as one
+            a, b = _term(weights, table, rows, k, offset + first), _term(weights, table, rows, k + 1, offset + first)
+            c, d = (
+                _term(weights, table, rows, k + 2, offset + first),
+                _term(weights, table, rows, k + 3, offset + first),
+            )
+            for voxel in range(len(total)):
+                pair = a[0] * _read(a[1], voxel, total) + b[0] * _read(b[1], voxel, total)
+                total[voxel] += pair + c[0] * _read(c[1], voxel, total) + d[0] * _read(d[1], voxel, total)
+
+
+@register_jitable(**_OPTIONS)
+def _term(weights: np.ndarray, table: np.ndarray, rows: np.ndarray, k: int, start: int) -> tuple:
+    """The weight and values of the k-th of these rows. Past the last, the weight is 0."""
+    row = rows[min(k, len(rows) - 1)]
+    return weights[row] if k < len(rows) else ZERO, table[row, start:]
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def squares(values: np.ndarray, factor: float) -> float:
+    total = 0.0
+    for voxel in range(len(values)):
+        value = values[voxel] * factor
+        total += value * value if value == value else 0.0
+    return total
+
+
+def _called_by(formula: Callable) -> set[Callable]:
+    """The formula, and those that it calls."""
+    named = (formula.__globals__.get(name) for name in formula.__code__.co_names)
+    called = [item for item in named if inspect.isfunction(item) and item.__module__ != maths.__name__]
+    return {formula}.union(*map(_called_by, called))
+
+
+@functools.cache
+def _register(formula: Callable) -> None:
+    register_jitable(**_OPTIONS)(formula)
+
+
+def _read(item: Any, voxel: int, like: np.ndarray) -> Any:
+    """One voxel's part of an argument, in the precision of `like`."""
+
+
+def _write(outs: tuple, voxel: int, results: tuple) -> None:
+    """One voxel's results."""
+
+
+def _compiled(function: Callable) -> Callable:
+    """Give a function its compiled form. The decorated one gets the arguments' types, and returns the code for them."""
+    return overload(function, jit_options=_OPTIONS, strict=False)
+
+
+@_compiled(_read)
+def _(item: Any, voxel: Any, like: Any) -> Callable:
+    real = like.dtype
+    if isinstance(item, types.BaseTuple) and "array" in str(item):
+        return lambda item, voxel, like: (_read(item[0], voxel, like),) + _read(item[1:], voxel, like)  # noqa: RUF005
+    if not isinstance(item, types.Array):
+        return lambda item, voxel, like: item
+    if item.dtype == types.boolean:
+        return lambda item, voxel, like: item[voxel]
+    if item.dtype == types.uint16:  # a bfloat16 is the top half of a float32
+        return lambda item, voxel, like: real(i32(item[voxel] << 16).view(f32))
+    if item.dtype == types.int16:
+        return lambda item, voxel, like: real(_from_half(item[voxel]))
+    return lambda item, voxel, like: real(item[voxel])
+
+
+@_compiled(_write)
+def _(outs: Any, voxel: Any, results: Any) -> Callable:
+    def write(outs: Any, voxel: Any, results: Any) -> None:
+        outs[0][voxel] = results[0]
+        _write(outs[1:], voxel, results[1:])
+
+    return write if len(outs) else lambda outs, voxel, results: None
+
+
+@register_jitable(**_OPTIONS)
+def _from_half(bits: Any) -> Any:
+    """A finite float16, from its bits."""
+    size = i32(bits & 0x7FFF)
+    value = i32((size << 13) + (112 << 23)).view(f32)
+    return np.copysign(value if size >= 1 << 10 else f32(size) * f32(2.0**-24), f32(i32(bits)))
+
+
+@_compiled(maths.exp)
+def _(values: Any) -> Callable:
+    def exp(values: Any) -> Any:
+        """A power of two times a short series, good to 3e-7. The system's function takes one value at a time."""
+        held = maths.at_most(maths.at_least(values, f32(-87)), f32(88))
+        twos = np.rint(held * f32(1.442695))
+        rest, series = held - twos * f32(0.693359375) + twos * f32(2.12194440e-4), ZERO
+        for term in _EXP_SERIES:
+            series = series * rest + term
+        return series * i32(f32(twos + f32(2**23 + 127)).view(i32) << 23).view(f32)
+
+    return exp if values == types.float32 else lambda values: np.exp(values)
+
+
+@_compiled(maths.hypot)
+def _(a: Any, b: Any) -> Callable:
+    def hypot(a: Any, b: Any) -> Any:
+        large, small = maths.at_least(abs(a), abs(b)), maths.at_most(abs(a), abs(b))
+        ratio = maths.only(large > ZERO, small / large)
+        return large * np.sqrt(ONE + ratio * ratio)
+
+    return hypot
+
+
+@_compiled(maths.perceive)
+def _(inputs: Any, layers: Any) -> Callable:
+    def perceive(inputs: Any, layers: Any) -> Any:
+        first, hidden, second = layers[0]
+        for i in range(len(first)):
+            hidden += first[i] * inputs[i]
+        return second * maths.at_least(hidden, ZERO) + maths.perceive(inputs, layers[1:])
+
+    return perceive if len(layers) else lambda inputs, layers: ZERO
+
+
+_compiled(maths.sqrt)(lambda values: lambda values: np.sqrt(values))
+_compiled(maths.at_least)(lambda values, limit: lambda values, limit: limit if values < limit else values)
+_compiled(maths.at_most)(lambda values, limit: lambda values, limit: limit if values > limit else values)
+_compiled(maths.only)(lambda where, values: lambda where, values: values if where else ZERO)
+_compiled(maths.rough_log)(lambda values: lambda values: f32(i32(f32(values).view(i32) - LOG_BIAS)) * f32(LOG_STEP))
