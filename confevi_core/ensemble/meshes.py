@@ -77,6 +77,9 @@ def place(array: xr.DataArray, dim: str, mesh: Mesh) -> xr.DataArray:
     coords = {name: (dim, *coord) for name, coord in mesh.coords.items()}
     if mesh.depths is not None and array.sizes.get("nVertLevels") == mesh.depths.size:
         coords["nVertLevels"] = "nVertLevels", mesh.depths, {"long_name": "depth", "units": "m", "positive": "down"}
+    elif "nVertLevels" in array.dims and "nVertLevels" not in array.coords:
+        levels = np.arange(1, array.sizes["nVertLevels"] + 1)
+        coords["nVertLevels"] = "nVertLevels", levels, {"long_name": "level", "positive": "down"}
     return array.assign_coords(coords)
 
 

@@ -16,6 +16,7 @@ from confevi_core.ensemble.gathering import gather
 from confevi_core.ensemble.layout import Layout
 from confevi_core.ensemble.readers.formats import format_of
 from confevi_core.ensemble.recipes import PATHS, RECIPE, checked, find_recipe, read_recipe
+from confevi_core.ensemble.recognising import recognised
 from confevi_core.ensemble.runs import Runs
 from confevi_core.ensemble.selection import NotThere
 from confevi_core.ensemble.summary import undeclared_fills, without
@@ -121,6 +122,8 @@ def resolve(source: Source, recipe: PathLike | None, given: dict[str, Any]) -> d
     elif path.suffix.lower() == ".toml" or (path / RECIPE).is_file():
         file = path / RECIPE if path.is_dir() else path
         base = read_recipe(file, file.parent)
+    elif path.is_dir() and not {"parameters", "shape"} & set(stated) and (known := recognised(path)):
+        base = read_recipe(find_recipe(known), path)
     else:
         base = {"source": path}
     tables = ("ranges", "units", "extent", "select")

@@ -43,6 +43,12 @@ def test_the_papers_mpas_files(tmp_path, place):
     assert runs.grid.points[cell] == pytest.approx([drawn["lon"].values[150], 0], abs=5)
 
 
+def test_mpas_levels_without_depths_still_count_downwards(tmp_path):
+    ocean_run(MESH, 10).merge(MESH.drop_vars("refBottomDepth")).to_netcdf(tmp_path / "run.nc")
+    levels = read_field(tmp_path / "run.nc", variable="temperature")["nVertLevels"]
+    assert (levels.values.tolist(), levels.attrs["positive"]) == ([1, 2, 3, 4], "down")
+
+
 def test_fesom_zeros_are_masked_only_below_the_floor(tmp_path):
     temp = np.array([[[1.0, 0.0, 2.0], [0.0, 3.0, 2.0], [0.0, 0.0, 1.0]]])
     run = xr.Dataset({"temp": (("time", "nz1", "nod2"), temp)}, {"nz1": [2.5, 10, 50]}, {"FESOM_model": "FESOM2"})

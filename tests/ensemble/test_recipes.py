@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 import confevi_core as ce
 from confevi_app.cli.inspect import inspect
+from confevi_core.ensemble.recognising import recognised
 from tests.ensemble.lookalikes import assert_joined, designs, field, write_runs
 
 TABLE = designs(4)
@@ -82,11 +83,18 @@ def test_the_papers_nyx_files(tmp_path, recipe, ending):
         path = tmp_path / f"{name}{ending}"
         path.parent.mkdir(parents=True, exist_ok=True)
         density.ravel()[:count].tofile(path)
-    runs = ce.open_ensemble(tmp_path, recipe=recipe)
+    assert recognised(tmp_path) == recipe
+    runs = ce.open_ensemble(tmp_path)
     assert runs.parameters.to_dict("index") == {0: {"OmM": 0.14903, "OmB": 0.02182, "h": 0.83355}}
     assert runs.read(0)[1, 2, 3] == np.float32(1e12)
     assert (runs.log, runs.grid.name, runs.space.high.tolist()) == (True, "density", [0.155, 0.0235, 0.85])
     assert "truncated" in runs.problems.loc[1, "reason"]
+
+
+def test_names_of_the_same_form_with_other_numbers_are_not_taken_for_the_papers(tmp_path):
+    for name in "0_0.13_0.022_0.6.bin", "1_0.14_0.022_0.7.bin", "2_0.3_0.022_0.7.bin":
+        (tmp_path / name).touch()
+    assert recognised(tmp_path) is None
 
 
 def test_inspect_shows_the_join_and_saves_what_was_stated(folder):
