@@ -42,7 +42,7 @@ class Ocean(acc.ACCSetup):
         state.settings.update(
             nx=32,
             x_origin=2,
-            runlen=2 * 365 * DAY,
+            runlen=365 * DAY,
             dt_tracer=1.25 * DAY,
             dt_mom=2700,
             # Steeper density surfaces are not mixed along, which keeps the long step stable.
