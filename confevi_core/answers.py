@@ -1,16 +1,19 @@
 """From evidence to the six labelled fields that users get."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 import xarray as xr
+from torch import Tensor
 
 from confevi_core.calibration.intervals import Reach, bounds
 from confevi_core.calibration.promise import Promise
 from confevi_core.ensemble.grid import Grid
+from confevi_core.errors import ConfeviError
 from confevi_core.evidence import Evidence
 from confevi_core.scaling import Scaling, decoded, deviation
 from confevi_core.voxelwise.maths import Values
@@ -63,13 +66,40 @@ def stacked(one: Callable[[int], list[np.ndarray]], count: int, shape: tuple[int
     return fields
 
 
-def blank(grid: Grid, runs: int | None = None) -> xr.Dataset:
+def blank(grid: Grid) -> xr.Dataset:
     """An answer's labels, with no values. Filling a copy of it is several times quicker than building one."""
-    dims, shape = (grid.dims, grid.shape) if runs is None else (("run", *grid.dims), (runs, *grid.shape))
     name, units = grid.attrs.get("long_name", grid.name), {"units": grid.units} if grid.units else {}
-    nothing = np.broadcast_to(np.float32(0), shape)
-    variables = {field: (dims, nothing, {"long_name": title.format(name), **units}) for field, title in FIELDS.items()}
+    nothing = np.broadcast_to(np.float32(0), grid.shape)
+    variables = {key: (grid.dims, nothing, {"long_name": title.format(name), **units}) for key, title in FIELDS.items()}
     return xr.Dataset(variables, grid.coords, {"variable": grid.name})
+
+
+def part(labels: xr.Dataset, stride: int, region: Mapping[str, int | slice]) -> tuple[xr.Dataset, Tensor | slice]:
+    """The labels of some of a grid's cells, and where those lie in the flattened grid."""
+    if not (isinstance(stride, int | np.integer) and stride >= 1):
+        raise ConfeviError(f"The stride must be a whole number from 1, but got {stride!r}.")
+    if stride == 1 and not region:
+        return labels, slice(None)
+    sizes = labels.variables["width"].sizes
+    kept: dict[Any, Any] = {dim: range(0, size, stride) for dim, size in sizes.items()}
+    try:
+        kept |= {dim: kept[dim][index] for dim, index in region.items()}
+    except (AttributeError, KeyError, IndexError, TypeError, ValueError):
+        spans = ", ".join(f"{dim} has {len(positions)} cells" for dim, positions in kept.items())
+        raise ConfeviError(f"The region must give axes a position or a slice ({spans}), but got {region!r}.") from None
+    # Slices, unlike lists of positions, leave the blank fields without memory.
+    cut = labels.isel({dim: _slice(at) if isinstance(at, range) else at for dim, at in kept.items()})
+    if 0 in cut.sizes.values():
+        raise ConfeviError(f"The region {region!r} holds no cell. Widen it.")
+    along, counts = [np.atleast_1d(positions) for positions in kept.values()], tuple(sizes.values())
+    first, last = (int(np.ravel_multi_index([at[end] for at in along], counts)) for end in (0, -1))
+    if last - first + 1 == math.prod(map(len, along)) and all(at[0] <= at[-1] for at in along):
+        return cut, slice(first, last + 1)
+    return cut, torch.from_numpy(np.ravel_multi_index(np.ix_(*along), counts).ravel())
+
+
+def _slice(positions: range) -> slice:
+    return slice(positions.start, positions.stop if positions.stop >= 0 else None, positions.step)
 
 
 def filled(labels: xr.Dataset, fields: Any, promise: Promise, *, log: bool) -> xr.Dataset:

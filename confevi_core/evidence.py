@@ -30,7 +30,7 @@ class Evidence:
         variance = beta / (alpha - 1)
         return cls(gamma, variance.sqrt(), (variance / nu).sqrt(), alpha)
 
-    def at(self, cells: Tensor) -> "Evidence":
+    def at(self, cells: Tensor | slice) -> "Evidence":
         alpha = self.alpha[cells] if self.alpha.ndim else self.alpha
         return Evidence(self.gamma[cells], self.aleatoric[cells], self.epistemic[cells], alpha)
 

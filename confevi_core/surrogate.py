@@ -27,6 +27,7 @@ from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.errors import ConfeviError
 from confevi_core.evidence import Evidence
 from confevi_core.ledger import Ledger
+from confevi_core.models.drafts import Drafts
 from confevi_core.models.model import Forecast, Model
 from confevi_core.progress import Progress, reporting
 from confevi_core.roster import Roster
@@ -71,6 +72,7 @@ class Surrogate:
         guarantee: str | None = None,
         voxel_share: float = 0.95,
         stride: int = 1,
+        region: Mapping[str, int | slice] | None = None,
     ) -> xr.Dataset:
         """The prediction, its two standard deviations and its interval, on the user's grid.
 
@@ -79,23 +81,22 @@ class Surrogate:
             guarantee: "voxel", "field" or "none". Default: "voxel", or "none" if the model is not calibrated.
             voxel_share: The share of voxels that the "field" guarantee holds inside their intervals.
             stride: Keep only every `stride`-th cell along each axis.
+            region: Keep only these cells, given by position as for `isel`, of those that the stride keeps.
         """
         promise = Promise.checked(self.calibration, confidence_level, guarantee, voxel_share)
-        if not (isinstance(stride, int | np.integer) and stride >= 1):
-            raise ConfeviError(f"The stride must be a whole number from 1, but got {stride!r}.")
-        designs, grid = self.space.to_array(parameters), self.grid.strided(stride)
+        designs, (blank, cells) = self.space.to_array(parameters), answers.part(self._blank, stride, region or {})
         self.space.to_unit(designs)  # a lazy answer must refuse a bad design now
-        cells = (slice(None, None, stride),) * len(grid.shape)
+        shape, scaling = blank.variables["width"].shape, self._placed_scaling.at(cells)
 
         def one(row: int) -> list[np.ndarray]:
-            evidence = self._evidence(designs[row])
-            fields = answers.six_fields(evidence, promise.reach(evidence), self._placed_scaling)
-            return [np.ascontiguousarray(values.reshape(self.grid.shape)[cells]) for values in fields]
+            evidence = self._evidence(designs[row]).at(cells)
+            fields = answers.six_fields(evidence, promise.reach(evidence, cells), scaling)
+            return [values.reshape(shape) for values in fields]
 
         if not isinstance(parameters, pd.DataFrame):
-            return answers.filled(self._blank if stride == 1 else answers.blank(grid), one(0), promise, log=self.log)
-        fields = answers.stacked(one, len(designs), grid.shape, self.scaling.centre.numpy().dtype)
-        labels = answers.blank(grid, len(designs)).assign_coords(run=parameters.index.to_numpy())
+            return answers.filled(blank, one(0), promise, log=self.log)
+        fields = answers.stacked(one, len(designs), shape, self.scaling.centre.numpy().dtype)
+        labels = blank.expand_dims(run=len(designs)).assign_coords(run=parameters.index.to_numpy())
         answer = answers.filled(labels, fields, promise, log=self.log)
         columns = zip(self.space.names, designs.T, strict=True)
         return answer.assign_coords(
@@ -105,6 +106,16 @@ class Surrogate:
                 if name not in answer.variables and name not in answer.dims
             }
         )
+
+    def draft(self, parameters: Design, *, stride: int, **interval: Any) -> dict[str, np.ndarray]:
+        """A quick likeness of `predict(stride=...)`, for a moving picture: its uncertainties are approximate."""
+        promise = Promise.checked(self.calibration, **interval)
+        if stride not in self._drafts:
+            self._drafts[stride] = Drafts(self.model, self.scaling, self.grid.shape, stride)
+        drafts = self._drafts[stride]
+        evidence = drafts.evidence(tuple(self._unit(self._one(parameters))))
+        fields = answers.six_fields(evidence, promise.reach(evidence, drafts.cells), drafts.scaling)
+        return {name: values.reshape(drafts.shape) for name, values in zip(answers.FIELDS, fields, strict=True)}
 
     def promise(self, *, confidence_level: float = 0.9, guarantee: str | None = None, voxel_share: float = 0.95) -> str:
         """What `predict` would promise with these options, in a sentence."""
@@ -274,6 +285,10 @@ class Surrogate:
     @cached_property
     def _placed_scaling(self) -> Scaling:
         return self.scaling.on(self.device)
+
+    @cached_property
+    def _drafts(self) -> dict[int, Drafts]:
+        return {}
 
     @cached_property
     def _blank(self) -> xr.Dataset:

@@ -7,7 +7,6 @@ import xarray as xr
 
 import confevi_core as ce
 from confevi_core.devices import choose_device
-from confevi_core.drafts import Drafts
 from tests.fronts import RANGES, front_designs, front_fields, front_runs
 
 GPU = choose_device(None)
@@ -55,10 +54,11 @@ def test_answers_and_drafts_agree(pair, guarantee):
     gpu, cpu = pair
     assert (gpu.device.type, cpu.device.type) == (GPU.type, "cpu")
     answers = [surrogate.predict(DESIGN, guarantee=guarantee) for surrogate in pair]
-    drafts = [Drafts(surrogate, 2).predict(DESIGN, guarantee=guarantee) for surrogate in pair]
+    drafts = [surrogate.draft(DESIGN, stride=2, guarantee=guarantee) for surrogate in pair]
     for name in answers[0]:
         assert_close(answers[0][name], answers[1][name])
         assert_close(drafts[0][name], drafts[1][name])
+    assert_close(*(surrogate.predict(DESIGN, guarantee=guarantee, region={"y": 3}).upper for surrogate in pair))
     assert_close(*(surrogate.density(DESIGN, (5, 6, 2)) for surrogate in pair))
 
 
@@ -116,7 +116,7 @@ def test_a_small_awkward_ensemble_is_cross_validated(model, tmp_path):
     assert (found.width[1] == 0).all()
     for name in found:
         assert_close(found[name], expected[name])
-    assert_close(Drafts(gpu, 2).predict(DESIGN)["prediction"], found.prediction[::2, ::2, ::2])
+    assert_close(gpu.draft(DESIGN, stride=2)["prediction"], found.prediction[::2, ::2, ::2])
 
 
 def test_a_model_from_the_cpu_answers_the_same_on_the_gpu(tmp_path):

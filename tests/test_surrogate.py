@@ -58,6 +58,22 @@ def test_a_stride_keeps_every_other_cell(surrogate):
     xr.testing.assert_identical(surrogate.predict(DESIGN, stride=2), surrogate.predict(DESIGN).isel(halved))
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(
+    "region", [{"z": slice(2, 5)}, {"z": 1, "y": -1, "x": 3}, {"y": 2}, {"x": slice(None, None, -1), "z": slice(1, 2)}]
+)
+def test_a_region_is_that_part_of_the_answer(surrogate, region, stride):
+    for designs in (DESIGN, front_designs(2, 4)):
+        whole = surrogate.predict(designs, stride=stride)
+        xr.testing.assert_identical(surrogate.predict(designs, stride=stride, region=region), whole.isel(region))
+
+
+@pytest.mark.parametrize("region", [{"w": 1}, {"z": 10}, {"z": 0.5}, {"z": slice(3, 3)}, [1, 2]])
+def test_a_region_off_the_grid_is_refused(surrogate, region):
+    with pytest.raises(ce.ConfeviError, match="region"):
+        surrogate.predict(DESIGN, region=region)
+
+
 def test_a_new_level_costs_no_model_pass_and_answers_are_the_callers_own(surrogate, monkeypatch):
     first = surrogate.predict(DESIGN)
     kept = first.copy(deep=True)

@@ -9,7 +9,6 @@ import torch
 import xarray as xr
 
 import confevi_core as ce
-from confevi_core.drafts import Drafts
 from confevi_core.voxelwise import maths, running, slabs
 from tests.fronts import front_designs, front_runs
 
@@ -77,7 +76,7 @@ def test_compiled_slabs_in_threads_give_torchs_answer(surrogate, monkeypatch):
 
 def test_a_draft_has_the_exact_prediction_and_nearly_its_uncertainty():
     surrogate = ce.fit(front_runs(30, 0, (24, 27, 30)), model="latent", progress=False)
-    exact, draft = surrogate.predict(DESIGN, stride=3), Drafts(surrogate, 3).predict(DESIGN)
+    exact, draft = surrogate.predict(DESIGN, stride=3), surrogate.draft(DESIGN, stride=3)
     np.testing.assert_allclose(draft["prediction"], exact.prediction, rtol=1e-5)
     for name in ("aleatoric", "epistemic", "width"):
         assert np.median(np.abs(np.log(draft[name] / exact[name]))) < 0.2
@@ -87,7 +86,7 @@ def test_a_draft_has_the_exact_prediction_and_nearly_its_uncertainty():
 def test_a_draft_of_every_cell_is_the_answer_and_a_coarser_one_has_its_prediction(architecture):
     surrogate = ce.load(FORMATS / f"1-{architecture}.confevi")
     design = surrogate.space.defaults
-    for name, values in Drafts(surrogate, 1).predict(design).items():
+    for name, values in surrogate.draft(design, stride=1).items():
         np.testing.assert_allclose(values, surrogate.predict(design)[name], rtol=1e-3, atol=1e-5)
-    coarse = Drafts(surrogate, 4).predict(design)["prediction"]
+    coarse = surrogate.draft(design, stride=4)["prediction"]
     np.testing.assert_allclose(coarse, surrogate.predict(design, stride=4).prediction, rtol=1e-4, atol=1e-5)

@@ -25,7 +25,11 @@ class Promise:
 
     @classmethod
     def checked(
-        cls, calibration: Calibration | None, confidence_level: float, guarantee: str | None, voxel_share: float
+        cls,
+        calibration: Calibration | None,
+        confidence_level: float = 0.9,
+        guarantee: str | None = None,
+        voxel_share: float = 0.95,
     ) -> "Promise":
         guarantee = guarantee if guarantee is not None else "none" if calibration is None else "voxel"
         tails, level = _tails(guarantee), check_level(confidence_level)

@@ -1,6 +1,6 @@
 """Where a field's values sit: axes with coordinates, or the points of a mesh."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -107,15 +107,6 @@ class Grid:
         """Put values of `shape` on this grid. One more leading axis becomes `run`."""
         dims = self.dims if values.ndim == len(self.dims) else ("run", *self.dims)
         return xr.DataArray(values, coords=self.coords, dims=dims, name=self.name, attrs=dict(self.attrs))
-
-    def strided(self, stride: int) -> "Grid":
-        """Every `stride`-th cell along each axis."""
-        if stride == 1:
-            return self
-        coords = self.coords.to_dataset().isel(
-            dict.fromkeys(self.dims, slice(None, None, stride)), missing_dims="ignore"
-        )
-        return replace(self, shape=tuple(-(-size // stride) for size in self.shape), coords=coords.coords, cells=None)
 
     def describe(self) -> str:
         return " × ".join(f"{size} {dim}" for dim, size in zip(self.dims, self.shape, strict=True))
