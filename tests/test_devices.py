@@ -98,7 +98,7 @@ def test_quantities_and_analyses_agree(pair):
     assert len(gpu.suggest(2)) == 2
     assert len(gpu.match(observed, count=1).table) == 1
     assert len(gpu.search("mean", "maximise", count=1).table) == 1
-    assert np.isfinite(gpu.sensitivity("mean", samples=16).total).all()
+    assert np.isfinite(gpu.sensitivity("mean", samples=64).total).all()
 
 
 def test_evaluations_agree(pair):

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from confevi_core.trust.report import TrustReport
 
 DEFAULT_TOLERANCE = 0.05
+_REST_SECONDS = 0.35
 _COMPARED: tuple[str, ...] = "prediction", "width"
 _PROMISE = "confidence_level", "guarantee", "voxel_share"
 
@@ -41,6 +43,7 @@ class State(Observable):
         self.surrogate = surrogate
         self.scene = Scene(surrogate)
         self.view = self._checked(self._first_view() if view is None else _as_view(view), None)
+        self._moved = 0.0
         self.tolerance = DEFAULT_TOLERANCE
         self.drawn = threading.Event()
         """Set whenever a browser has taken a frame. What moves by itself waits for it, so as not to outrun the page."""
@@ -71,6 +74,7 @@ class State(Observable):
         with self._lock:
             old = self.view
             self.view = self._checked(change(old), old)
+            self._moved = self._moved if self.view.design == old.design else time.monotonic()
         self.publish()
 
     def update(self, **changes: Any) -> None:
@@ -120,10 +124,16 @@ class State(Observable):
     def promise(self, view: View) -> str:
         return self.surrogate.promise(**{name: getattr(view, name) for name in _PROMISE})
 
-    def answer(self, view: View | None = None) -> "xr.Dataset":
+    def answer(self, view: View | None = None, region: Mapping[str, int | slice] | None = None) -> "xr.Dataset":
         """The six fields of `view`, or of the view on show, on the user's own grid."""
         view = view or self.view
-        return self.surrogate.predict(view.design, **{name: getattr(view, name) for name in _PROMISE})
+        return self.surrogate.predict(view.design, **{name: getattr(view, name) for name in _PROMISE}, region=region)
+
+    def rested(self) -> View:
+        """The view, once an exact answer would not hold up a moving slider: on a large grid, once that has stopped."""
+        while self.scene.drafts and (left := self._moved + _REST_SECONDS - time.monotonic()) > 0:
+            time.sleep(left)
+        return self.view
 
     def trust_report(self) -> "TrustReport":
         view = self.view

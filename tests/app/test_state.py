@@ -1,5 +1,7 @@
 """The explorer from Python, with no browser."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,18 @@ def test_a_saved_view_opens_another_explorer_as_it_was(explorer, surrogate, firs
 def test_an_unknown_part_is_refused(explorer):
     with pytest.raises(ConfeviError, match="among parameters"):
         explorer.embed(["sliders"])
+
+
+def test_exact_answers_on_a_large_grid_wait_for_the_slider_to_rest(state, monkeypatch):
+    moves, now, (name, value) = [1.01, 1.02], [0.0], next(iter(state.view.design.items()))
+
+    def sleep(seconds):
+        now[0] += seconds
+        if moves:
+            state.set_parameters({name: value * moves.pop(0)})
+
+    monkeypatch.setattr("confevi_app.state.time", SimpleNamespace(monotonic=lambda: now[0], sleep=sleep))
+    state.set_parameters({name: value * 0.9})
+    assert state.rested().design[name] == value * 0.9
+    state.scene.drafts = True
+    assert state.rested().design[name] == value * 1.02

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from confevi_app.scene import stage
+from confevi_app.scene import fields, stage, voxels
 from confevi_app.scene.scales import COLORMAPS, colour_table
 from confevi_app.scene.scene import Scene
 from confevi_app.view import FIELDS, MODES, SCALES, Camera, Pin, Scale, View
@@ -99,6 +99,18 @@ def test_a_draft_of_a_large_grid_asks_for_fewer_cells_and_a_turn_for_none():
     scene.render(scene.orbit(view, 20, 5), (200, 150), draft=True)
     scene.render(view, (200, 150))
     assert known.strides == [1]
+
+
+def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch):
+    values = np.sin(np.indices((40, 12, 14)) / 3).sum(0)
+    values[20:27, :5] = np.nan
+    field, view = xr.DataArray(values), View(fields=("prediction", "width"))
+    whole = Scene(Known(field)).render(view, SIZE)
+    for module, name in (fields, "LARGE"), (fields, "_SLAB"), (voxels, "_SLAB"):
+        monkeypatch.setattr(module, name, 500)
+    scene, patience = Scene(Known(field)), iter([False] * 7 + [True])
+    assert scene.render(view.replace(design={"shift": 1}), SIZE, cancelled=lambda: next(patience)) is None
+    np.testing.assert_array_equal(scene.render(view, SIZE), whole)
 
 
 def test_a_frame_can_be_cancelled_part_of_the_way_through_one_volume(scene, surrogate):

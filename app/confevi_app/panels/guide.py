@@ -7,7 +7,6 @@ import panel as pn
 from confevi_app.panels import glossary
 from confevi_app.panels.section import Section
 from confevi_app.panels.widgets import column, facts, heading, html, text
-from confevi_app.scene.opengl import check_opengl
 
 _STEERING = {
     "Turn": "drag, or arrow keys",
@@ -21,9 +20,6 @@ _STEERING = {
 
 class Guide(Section):
     def build(self) -> pn.viewable.Viewable:
-        devices = {"Computes on": str(self.surrogate.device)}
-        if self.state.scene.ndim == 3:
-            devices["Renders on"] = check_opengl()
         return column(
             heading("The six fields"),
             _definitions(glossary.FIELDS.values()),
@@ -32,7 +28,7 @@ class Guide(Section):
             heading("In the picture"),
             text(facts(_STEERING)),
             heading("This model"),
-            text(facts(self.surrogate.describe() | devices)),
+            text(facts(self.surrogate.describe() | self.state.scene.devices)),
         )
 
 

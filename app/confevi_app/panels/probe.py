@@ -108,18 +108,15 @@ class Probe(Section):
         self.details.visible = self.clear.visible = chosen
         self.invitation.visible = not chosen
         if chosen:
-            self.background(partial(self._read, self.view), self._show)
+            self.background(partial(self._read, self.view.probe), self._show)
 
-    def _read(self, view: View) -> Reading:
-        index = dict(zip(self.surrogate.grid.dims, view.probe or (), strict=True))
-        answer = self.state.answer(view)
-        voxel = answer.isel(index).copy(deep=True)  # a copy does not keep the whole field alive
-        raw = self.state.answer(view.replace(guarantee="none")).isel(index).copy(deep=True)
-        lines = {dim: answer.isel({**index, dim: slice(None)}).copy(deep=True) for dim in self._dims}
+    def _read(self, probe: tuple[int, ...] | None) -> Reading:
+        view = self.state.rested().replace(probe=probe)
+        index: dict[str, int | slice] = dict(zip(self.surrogate.grid.dims, probe or (), strict=True))
+        voxel, raw = self.state.answer(view, index), self.state.answer(view.replace(guarantee="none"), index)
+        lines = {dim: self.state.answer(view, {**index, dim: slice(None)}) for dim in self._dims}
         masked = np.isnan(voxel["prediction"])
-        return Reading(
-            view, voxel, raw, None if masked else self.surrogate.density(view.design, list(index.values())), lines
-        )
+        return Reading(view, voxel, raw, None if masked else self.surrogate.density(view.design, probe or ()), lines)
 
     def _show(self, reading: Reading) -> None:
         self._reading = reading

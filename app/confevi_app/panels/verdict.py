@@ -39,6 +39,7 @@ class Verdict(Section):
     def _assess(self) -> str:
         """A failure replaces the verdict, since the old one was about another design."""
         time.sleep(_YIELD_SECONDS)
+        self.state.rested()
         try:
             report = self.state.trust_report()
         except Exception as error:

@@ -1,5 +1,6 @@
 """The values that panels show: the surrogate's answers, a solver's field, and differences."""
 
+import math
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +17,10 @@ Design = tuple[float, ...]
 
 _NEED_AN_INTERVAL = "lower", "upper", "width", "misses"
 _KEPT_ANSWERS = 8
-_KEPT_BYTES = 500e6
+_KEPT_BYTES = 300e6
+_SLAB = 1 << 20  # cells
+LARGE = 1 << 22
+"""Past this many cells, six whole fields are too much to hold at once, as values or as textures."""
 
 
 class Interval(NamedTuple):
@@ -55,6 +59,7 @@ class Fields:
         self.truth: Truth | None = None
         self._answers: dict[tuple[Design, Interval, int], dict[str, np.ndarray]] = {}
         self._lock = threading.Lock()
+        self.large = math.prod(surrogate.grid.shape) > LARGE
 
     def design(self, values: Mapping[str, float]) -> Design:
         """Parameters that are left out take their defaults."""
@@ -66,19 +71,28 @@ class Fields:
         return Layer(name, design, interval, minus, self.truth if name in TRUTH_FIELDS else None)
 
     def values(self, layer: Layer, stride: int = 1) -> np.ndarray:
-        """In the grid's order. `error` is prediction minus truth; `misses` is −1 below the interval and 1 above it."""
-        answer = self.answer(layer.design, layer.interval, stride)
+        """In the grid's order. `error` is prediction minus truth; `misses` is −1 below the interval and 1 above it.
+
+        At a stride they are a draft's, whose uncertainties are approximate.
+        """
+
+        def read(name: str, design: Design = layer.design) -> np.ndarray:
+            if self.large and stride == 1:
+                return self._alone(name, design, layer.interval)
+            return self.answer(design, layer.interval, stride)[name]
+
         if layer.truth is not None:
             truth = layer.truth.values[(slice(None, None, stride),) * layer.truth.values.ndim]
-            error = answer["prediction"] - truth
+            error = read("prediction") - truth
             if layer.name == "error":
                 return error
-            misses = (truth > answer["upper"]).astype(np.float32) - (truth < answer["lower"])
-            return np.where(np.isnan(error), np.nan, misses if layer.name == "misses" else truth)
+            if layer.name == "misses":
+                truth = (truth > read("upper")).astype(np.float32) - (truth < read("lower"))
+            return np.where(np.isnan(error), np.nan, truth)
         if layer.minus is not None:
             with np.errstate(invalid="ignore"):
-                return answer[layer.name] - self.answer(layer.minus, layer.interval, stride)[layer.name]
-        return answer[layer.name]
+                return read(layer.name) - read(layer.name, layer.minus)
+        return read(layer.name)
 
     def answer(self, design: Design, interval: Interval, stride: int) -> dict[str, np.ndarray]:
         key = design, interval, stride
@@ -92,13 +106,29 @@ class Fields:
         return answer
 
     def predict(self, design: Design, interval: Interval, stride: int) -> dict[str, np.ndarray]:
-        parameters = dict(zip(self.surrogate.space.names, design, strict=True))
-        answer = self.surrogate.predict(parameters, **interval._asdict(), stride=stride)
+        if stride > 1:
+            return self.surrogate.draft(self._named(design), **interval._asdict(), stride=stride)
+        answer = self.surrogate.predict(self._named(design), **interval._asdict())
         return {name: answer.variables[name].values for name in FIELDS}
 
     def forget(self) -> None:
         with self._lock:
             self._answers.clear()
+
+    def _alone(self, name: str, design: Design, interval: Interval) -> np.ndarray:
+        """One field, slab by slab."""
+        grid = self.surrogate.grid
+        layers = max(_SLAB // math.prod(grid.shape[1:]), 1)
+        for start in range(0, grid.shape[0], layers):
+            slab = slice(start, start + layers)
+            answer = self.surrogate.predict(self._named(design), **interval._asdict(), region={grid.dims[0]: slab})
+            if not start:
+                values = np.empty(grid.shape, answer[name].dtype)
+            values[slab] = answer[name].values
+        return values
+
+    def _named(self, design: Design) -> dict[str, float]:
+        return dict(zip(self.surrogate.space.names, design, strict=True))
 
     def _bytes(self) -> int:
         return sum(values.nbytes for answer in self._answers.values() for values in answer.values())

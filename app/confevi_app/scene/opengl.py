@@ -1,6 +1,7 @@
 """Whether this machine can draw. Without OpenGL VTK ends the process, so the question is put to another one."""
 
 import functools
+import re
 import subprocess
 import sys
 import threading
@@ -27,6 +28,12 @@ def check_opengl() -> str:
     """The name of the device that renders. Raises `ConfeviError`, saying what to install, if there is none."""
     with _asking:
         return _renderer()
+
+
+def renderer_name(ndim: int) -> str:
+    """For people: what draws a field of this many axes."""
+    name = re.split(r" \(|/", check_opengl())[0] if ndim == 3 else "CPU"
+    return f"CPU ({name})" if name in ("llvmpipe", "softpipe") else name
 
 
 @functools.cache

@@ -38,7 +38,6 @@ class Painter:
         self._fields, self._lattice = fields, lattice
         self._paintings: dict[int, Painting] = {}
         self._props: dict[tuple[int, bool], Props] = {}
-        self._beyond: dict[tuple[int, bool], tuple[bool, bool]] = {}
 
     def arrays(self, panel: Panel, *, draft: bool) -> list[np.ndarray]:
         stride = self._lattice.draft_stride if draft else 1
@@ -69,8 +68,7 @@ class Painter:
             lines, refined = flat.lines(panel, arrays, projection, font_size), self._lattice.draft_stride == 1
             new = Painting(panel, projection, refined or not draft, image, lines, panel.scale.beyond(arrays[0]))
         else:
-            image = self._draw(slot, panel, projection, draft, pause)
-            new = Painting(panel, projection, not draft, image, (), self._beyond[slot, draft])
+            new = self._draw(slot, panel, projection, draft, pause)
         self._paintings[slot] = new
         return new
 
@@ -88,21 +86,17 @@ class Painter:
 
     def _draw(
         self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
-    ) -> Image.Image:
+    ) -> Painting:
         from confevi_app.scene.props import Props  # VTK is slow to load, and flat fields do without it
         from confevi_app.scene.stage import stage
 
-        window, props = stage(), self._props.setdefault((slot, draft), Props())
+        owner = 0 if self._fields.large and not draft else slot  # large volumes take turns with one texture
+        window, props = stage(), self._props.setdefault((owner, draft), Props())
         while _abandoned:
             window.strike(_abandoned.pop())
         if props.panel != panel:
-            arrays = self.arrays(panel, draft=draft)
-            props.show(panel, arrays, self._lattice.sides, draft=draft)
-            self._beyond[slot, draft] = panel.scale.beyond(arrays[0])
+            props.show(panel, self.arrays(panel, draft=draft), self._lattice.sides, draft=draft, pause=pause)
         smoothed = panel.mode != "volume" and max(projection.size) <= _SMOOTHED_UP_TO
-        return window.draw(
-            props,
-            projection,
-            DRAFT_RESOLUTION if draft else 2 if smoothed else 1,
-            pause if panel.mode == "volume" else None,
-        )
+        resolution = DRAFT_RESOLUTION if draft else 2 if smoothed else 1
+        image = window.draw(props, projection, resolution, pause if panel.mode == "volume" else None)
+        return Painting(panel, projection, not draft, image, (), props.beyond)

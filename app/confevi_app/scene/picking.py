@@ -34,7 +34,8 @@ def _prominence(
         from confevi_app.scene.voxels import density, voxels
 
         lengths = np.ptp(panel.window, axis=1) * projection.sides
-        met = density(voxels(panel, arrays[0], lengths)[cells])
+        voxels(panel, arrays[0], lengths, packed := np.empty((*arrays[0].shape, 4), np.uint8))
+        met = density(packed[cells])
         return met * np.exp(-np.cumsum(met) * 1.8 / _STEPS / lengths.max()) + 1e-9
     if panel.mode == "slices":
         planes = [(i, np.clip(at, *panel.window[i])) for i, at in enumerate(panel.slices) if at is not None]

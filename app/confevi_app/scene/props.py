@@ -1,5 +1,7 @@
 """What stands on the stage for one 3D panel: a volume, slices or surfaces. Lengths are shares times the box's sides."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyvista as pv
 from scipy.ndimage import map_coordinates
@@ -23,14 +25,26 @@ class Props:
     def __init__(self) -> None:
         self.panel: Panel | None = None
         self.shown: list[vtkProp] = []
+        self.beyond = False, False
+        """Whether values pass each end of the colour bar."""
+        self.steps = 1.0
+        """About how many samples a pixel takes."""
         self._volume: vtkVolume | None = None
         self._actors: dict[tuple[str, int], vtkActor] = {}
 
-    def show(self, panel: Panel, arrays: list[np.ndarray], sides: np.ndarray, *, draft: bool) -> None:
-        bounds = np.array(panel.window) * sides[:, None]
+    def show(
+        self,
+        panel: Panel,
+        arrays: list[np.ndarray],
+        sides: np.ndarray,
+        *,
+        draft: bool,
+        pause: Callable[[], None] | None,
+    ) -> None:
+        self.panel, self.beyond, bounds = None, panel.scale.beyond(arrays[0]), np.array(panel.window) * sides[:, None]
         if panel.mode == "volume":
             self._volume = self._volume or new_volume()
-            fill(self._volume, panel, arrays[0], bounds, draft=draft)
+            self.steps = fill(self._volume, panel, arrays[0], bounds, draft=draft, pause=pause)
             self.shown = [self._volume]
         elif panel.mode == "slices":
             cuts = [(i, at) for i, at in enumerate(panel.slices) if at is not None]
@@ -89,7 +103,7 @@ class Props:
             surface = _contour(arrays[-1], panel.iso_value, bounds)
             if not surface.n_points:
                 return []
-            on_surface = _sample(np.nan_to_num(arrays[0]), surface.points, bounds)
+            on_surface = _sample(_finite(arrays[0]), surface.points, bounds)
             surface.point_data["colours"] = panel.scale.colours(on_surface)[:, :3]
             return [self._actor("surface", 0, surface)]
         solid = panel.mode == "exceedance"
@@ -126,13 +140,13 @@ def _contour(
     Nested lids would flicker, so each is set a little way in.
     """
     spacing = np.ptp(bounds, axis=1) / values.shape[::-1]
-    excess = np.nan_to_num(values - np.float32(level), nan=0.0, posinf=1e30, neginf=-1e30)
-    masked = np.isnan(values)
-    excess[masked] = -np.abs(excess).mean() - 1e-30
-    padded = np.pad(excess, 1, mode="edge")
-    if closed:
-        padded = -np.abs(padded) - 1e-30
-        padded[1:-1, 1:-1, 1:-1] = excess
+    padded, masked = np.pad(values, 1, mode="edge"), np.isnan(values)
+    np.clip(np.subtract(padded, np.float32(level), out=padded), -1e30, 1e30, out=padded)  # in place: it may be large
+    if masked.any():
+        np.copyto(padded, 0, where=(gaps := np.isnan(padded)))
+        padded[gaps] = -np.abs(padded[1:-1, 1:-1, 1:-1]).mean() - 1e-30
+    for wall in (padded.swapaxes(0, axis)[end] for axis in range(3) for end in (0, -1) if closed):
+        wall[:] = -np.abs(wall) - 1e-30
     grid = pv.ImageData(dimensions=padded.shape[::-1], spacing=spacing, origin=bounds[:, 0] - spacing / 2)
     grid.GetPointData().SetScalars(pv.convert_array(padded.ravel(), "excess"))
     edges = vtkFlyingEdges3D()
@@ -149,6 +163,10 @@ def _contour(
             surface.regular_faces = faces[~touching[faces].any(axis=1)]
         surface.points = np.clip(surface.points, bounds[:, 0] + margin, bounds[:, 1] - margin).astype(np.float32)
     return surface
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return values if np.isfinite(values).all() else np.nan_to_num(values)
 
 
 def _sample(values: np.ndarray, points: np.ndarray, bounds: np.ndarray) -> np.ndarray:

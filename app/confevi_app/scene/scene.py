@@ -1,12 +1,14 @@
 """Pictures of a surrogate's answers: whole frames for the explorer, and single panels for figures."""
 
 import dataclasses
+import functools
 import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image
 
 from confevi_app.scene import frame
@@ -14,6 +16,7 @@ from confevi_app.scene.axes import Axis, first_camera, is_basin
 from confevi_app.scene.fields import Fields, Truth
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.marks import Marking, Picture
+from confevi_app.scene.opengl import renderer_name
 from confevi_app.scene.painter import Painter
 from confevi_app.scene.panels import Panel, columns, describe
 from confevi_app.scene.picking import picked
@@ -53,8 +56,15 @@ class Scene:
         self.axes, self.ndim = self._lattice.axes, self._lattice.ndim
         self.camera = first_camera(self.axes)
         self.modes = {1: MODES[:1], 2: tuple(mode for mode in MODES if mode != "slices"), 3: MODES}[self.ndim]
+        self.drafts = self._lattice.draft_stride > 1
+        """Whether the grid is so large that drafts are made from fewer cells."""
         self.refined = False
         """Whether the last frame was at full quality. A draft may be, if nothing in it was slow to draw."""
+
+    @functools.cached_property
+    def devices(self) -> dict[str, str]:
+        """Which device computes and which renders, in words."""
+        return {"Computes on": device_name(self._fields.surrogate.device), "Renders on": renderer_name(self.ndim)}
 
     def check(self, view: View) -> None:
         """Refuse a view that this model cannot show."""
@@ -235,6 +245,12 @@ class Scene:
             refined &= painting.refined
         self._shown, self.refined = _Shown(panels, layout, projection), refined
         return np.asarray(image)
+
+
+def device_name(device: torch.device) -> str:
+    return (
+        torch.cuda.get_device_name(device) if device.type == "cuda" else "Apple GPU" if device.type == "mps" else "CPU"
+    )
 
 
 def _checked(size: tuple[int, int]) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from confevi_app.scene.opengl import check_opengl
 from confevi_app.scene.projection import Projection
 from confevi_app.scene.props import Props
 
-_STRIP_PIXELS = 40_000
+_STRIP_SAMPLES = 4e6
 _LIGHTS = ((-0.7, 0.7, 0.8), 0.85), ((0.9, -0.1, 0.6), 0.4)
 """Directions as the camera sees them, and strengths."""
 
@@ -47,7 +47,7 @@ class Stage:
         With `pause`, it is drawn in strips, and `pause` may raise before each to give up.
         """
         width, height = (max(round(length * resolution), 2) for length in projection.size)
-        rows = math.ceil(height / math.ceil(width * height / _STRIP_PIXELS)) if pause else height
+        rows = math.ceil(height / math.ceil(width * height * props.steps / _STRIP_SAMPLES)) if pause else height
         self._window.SetSize(width, rows)
         image = Image.new("RGBa", (width, height))
         for top in range(0, height, rows):

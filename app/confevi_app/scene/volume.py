@@ -1,6 +1,7 @@
 """A volume for VTK's ray caster, with the step along a ray replaced by one that draws `voxels`' haze and shells."""
 
 import functools
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -59,23 +60,33 @@ def new_volume() -> vtkVolume:
     return volume
 
 
-def fill(volume: vtkVolume, panel: Panel, values: np.ndarray, bounds: np.ndarray, *, draft: bool) -> None:
+def fill(
+    volume: vtkVolume,
+    panel: Panel,
+    values: np.ndarray,
+    bounds: np.ndarray,
+    *,
+    draft: bool,
+    pause: Callable[[], None] | None = None,
+) -> float:
+    """Gives the number of steps along the box's longest side."""
     lengths, counts = np.ptp(bounds, axis=1), np.array(values.shape[::-1])
     mapper = cast(vtkOpenGLGPUVolumeRayCastMapper, volume.GetMapper())
-    grid, packed = mapper.GetInput(), voxels(panel, values, lengths).reshape(-1, 4)
+    grid = mapper.GetInput()  # kept where it fits, since a new input costs a new shader
     if grid is None or grid.GetDimensions() != tuple(counts + 1) or not np.allclose(grid.GetBounds(), bounds.ravel()):
         grid = pv.ImageData(dimensions=counts + 1, spacing=lengths / counts, origin=bounds[:, 0])
-        grid.GetCellData().SetScalars(pv.convert_array(packed, "voxels"))
+        grid.GetCellData().SetScalars(pv.convert_array(np.empty((values.size, 4), np.uint8), "voxels"))
         mapper.SetInputData(grid)
-    else:  # a new input would cost a new shader
-        pv.convert_array(grid.GetCellData().GetScalars())[:] = packed
-        grid.GetCellData().GetScalars().Modified()
+    scalars = grid.GetCellData().GetScalars()
+    voxels(panel, values, lengths, pv.convert_array(scalars).reshape(*values.shape, 4), pause)
+    scalars.Modified()
     steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
     mapper.SetSampleDistance(lengths.max() / steps)
     volume.GetProperty().SetColor(0, _colours(panel.scale.colormap))
     uniforms = volume.GetShaderProperty().GetFragmentCustomUniforms()
     uniforms.SetUniformf("stepDepth", DENSEST / steps)
     uniforms.SetUniformf("exposure", panel.theme.exposure)
+    return float(steps)
 
 
 @functools.lru_cache(32)

@@ -19,41 +19,60 @@ _LIGHT = np.array([-0.62, -0.35, 0.7], np.float32)
 _DEPTH = 1.7
 """The optical depth of a typical ray that meets anything. Holding it keeps a volume from becoming a solid block."""
 _RAYS, _STEPS = 256, 32
+_SLAB, _HALO = 1 << 21, 3  # voxels, and layers
 _LEVELS = np.linspace(0, 1, 256)
 
 _compiled: Callable[[Callable], Callable] = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
-def voxels(panel: Panel, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """[z, y, x, 4] uint8 for a box with these sides: position, haze, shell, light. A density is
-    `DENSEST` × (n / 255)².
+def voxels(
+    panel: Panel, values: np.ndarray, sides: np.ndarray, out: np.ndarray, pause: Callable[[], None] | None = None
+) -> None:
+    """Fill `out`, [z, y, x, 4] uint8, for a box with these sides: position, haze, shell, light. A density is
+    `DENSEST` × (n / 255)². `pause` is called before each slab, and may raise to give up.
     """
-    position = panel.scale.position(values)
     cells = (np.array(values.shape[::-1]) / sides).astype(np.float32)
-    steepness, light = _slopes(position, cells / cells.max(), _LIGHT)
-    ridges = _ridges(steepness)
-    rays = _rays(values.shape)
-    sampled = [array.ravel()[rays] for array in (position, steepness, ridges)]
+    layer, rays = values[0].size, _rays(values.shape)
+    layers = max(_SLAB // layer, 4 * _HALO)
+    starts = range(0, len(values), layers)
+
+    @functools.lru_cache(1)
+    def measured(start: int) -> tuple[list[np.ndarray], slice]:
+        """A slab's position, steepness, ridges and light, with the halo that they need. Then the slab within them."""
+        if pause:
+            pause()
+        first = max(start - _HALO, 0)
+        position = panel.scale.position(values[first : start + layers + _HALO])
+        steepness, light = _slopes(position, cells / cells.max(), _LIGHT)
+        return [position, steepness, _ridges(steepness), light], slice(start - first, start - first + layers)
+
+    sampled = np.empty((3, len(rays)), np.float32)
+    for start in starts:
+        (arrays, inner), met = measured(start), np.flatnonzero(rays // (layers * layer) == start // layers)
+        sampled[:, met] = [array[inner].ravel()[rays[met] - start * layer] for array in arrays[:3]]
     slopes = sampled[1].astype(float)
     edge = np.float32(max((np.sum(slopes**1.5) / max(slopes.sum(), 1e-30)) ** 2, 1e-5))
     fronts, shells = np.float32(panel.scale_name == "value"), np.float32(panel.scale_name != "misses")
 
-    def pack(arrays: list[np.ndarray], curve: tuple[tuple[float, float], ...], gain: float) -> np.ndarray:
+    def pack(arrays: list[np.ndarray], curve: tuple[tuple[float, float], ...], gain: float, into: np.ndarray) -> None:
         opacity = (gain * np.interp(_LEVELS, [at for at, _ in curve], [level for _, level in curve])).astype(np.float32)
-        return _pack(*(array.ravel() for array in arrays), opacity, edge, fronts, shells).view(np.uint8).reshape(-1, 4)
+        _pack(*(array.ravel() for array in arrays), opacity, edge, fronts, shells, into.view(np.int32).reshape(-1))
 
-    trial = pack([*sampled, sampled[1]], panel.automatic_opacity, 0.5)
+    trial = np.empty((len(rays), 4), np.uint8)
+    pack([*sampled, sampled[1]], panel.automatic_opacity, 0.5, trial)
     depths = 2 * density(trial).reshape(_RAYS, _STEPS).mean(axis=1)
     wanted = _DEPTH * depths.sum() / np.sum(depths**2) if depths.any() else 1.0
     gain = wanted if fronts else min(wanted, wanted**0.7)
-    if np.isnan(position.min()):
-        _unmask(position, steepness)
-    return pack([position, steepness, ridges, light], panel.opacity, gain).reshape(*values.shape, 4)
+    for start in reversed(starts):
+        arrays, inner = measured(start)
+        if np.isnan(arrays[0].min()):
+            _unmask(*arrays[:2])
+        pack([array[inner] for array in arrays], panel.opacity, gain, out[start : start + layers])
 
 
 def density(voxels: np.ndarray) -> np.ndarray:
     """Haze and shells together, averaged over the gaps between shells."""
-    return DENSEST * np.square(voxels[..., 1:3] / 255).sum(axis=-1)
+    return DENSEST * (np.square(voxels[..., 1] / 255) + np.square(voxels[..., 2] / 255))
 
 
 @functools.lru_cache(4)
@@ -128,9 +147,10 @@ def _pack(
     edge: np.float32,
     fronts: np.float32,
     shells: np.float32,
-) -> np.ndarray:
+    packed: np.ndarray,
+) -> None:
     f = np.float32  # narrow types and three plain loops let the compiler use vector instructions
-    packed, strengths = np.empty(position.size, np.int32), np.empty(position.size, np.float32)
+    strengths = np.empty(position.size, np.float32)
     for i in range(position.size):
         packed[i] = _byte(position[i] if position[i] > f(0) else f(0))
     for i in range(position.size):
@@ -142,7 +162,6 @@ def _pack(
         haze = strength * (fronts * (f(1.2) * ridge * ridge + f(0.001)) + (f(1) - fronts) * f(0.35))
         shell = strength * shells * steep * steep * f(1.4)
         packed[i] |= _byte(np.sqrt(haze)) << 8 | _byte(np.sqrt(shell)) << 16 | _byte(light[i]) << 24
-    return packed
 
 
 @_compiled

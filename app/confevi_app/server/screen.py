@@ -140,7 +140,7 @@ class Screen:
         self._shown, self._refined = subject, scene.refined or not draft
         jpeg = io.BytesIO()
         Image.fromarray(pixels).save(jpeg, "JPEG", **({"quality": 95, "subsampling": 0} if self._refined else {}))
-        return {"jpeg": jpeg.getvalue(), "refined": self._refined, "view": view.to_json()}
+        return {"jpeg": jpeg.getvalue(), "refined": self._refined, "view": view.to_json(), "devices": scene.devices}
 
 
 async def _draw(work: Callable[[], T]) -> T:

@@ -87,6 +87,13 @@ window.confevi = (() => {
     document.querySelector("figure iframe").src = `picture/?${new URLSearchParams({ sessionURL })}`;
   }
 
+  function pictureShown(devices) {
+    document.getElementById("loading")?.remove();
+    const label = document.getElementById("devices");
+    const words = Object.entries(devices ?? {}).map((entry) => entry.join(" ")).join("\n");
+    if (words && words !== label.textContent) label.textContent = words;
+  }
+
   parent.postMessage("confevi-ready", "*");
-  return { notify, reconnect, input, spell, mendPatches, loadPicture, pictureShown: () => document.getElementById("loading")?.remove() };
+  return { notify, reconnect, input, spell, mendPatches, loadPicture, pictureShown };
 })();

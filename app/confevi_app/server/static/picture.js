@@ -29,7 +29,7 @@
       if (document.hidden) await new Promise(requestAnimationFrame);
       next = call("next_frame"); // the server draws the next one while this one is decoded
       failure.value = frame.error ?? "";
-      page.pictureShown();
+      page.pictureShown(frame.devices);
       if (frame.error) {
         context.clearRect(0, 0, canvas.width, canvas.height);
         continue;
