@@ -1,5 +1,6 @@
 """Where to compute."""
 
+import psutil
 import torch
 
 from confevi_core.errors import ConfeviError
@@ -16,6 +17,11 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     # Freeing one block just under its 32 MB ceiling raises that threshold for the rest of the process.
     torch.empty(31 << 20, dtype=torch.uint8)
     return torch.device(wanted)
+
+
+def free_bytes(device: torch.device) -> int:
+    """Apple's GPU shares the computer's memory."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -1,13 +1,16 @@
 """Training a network in a time budget, and deciding whether it beats the latent model."""
 
+import re
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from confevi_core.checkpoints import Checkpoint
 from confevi_core.ensemble.splitting import split
 from confevi_core.models.model import Predictor
 from confevi_core.models.network import Network
@@ -40,6 +43,7 @@ class Contest:
     device: torch.device
     deadline: float
     progress: Progress
+    checkpoint: Checkpoint = Checkpoint()  # noqa: RUF009  it is immutable
 
     def better(self, latent: Candidate) -> Candidate:
         """The network if it wins on validation runs, and else the latent model. A short trial goes first."""
@@ -99,7 +103,8 @@ class Contest:
             student = EvidentialStudent(
                 self._placed(paper.build(self.shape, self.warped.shape[1], random)), self.fields, self.varies
             )
-        return Trainer(student, self.fields, self.warped, self.varies, random, lambda done: self.progress(stage, done))
+        tick, name = partial(self.progress, stage), "network-" + "-".join(re.findall(r"\w+", stage))
+        return Trainer(student, self.fields, self.warped, self.varies, random, tick, self.checkpoint, name)
 
     def _placed(self, network: Kind) -> Kind:
         return replace(network, weights={name: weight.to(self.device) for name, weight in network.weights.items()})

@@ -23,13 +23,14 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
+        rate = self.param_groups[0]["lr"]
+        kept = 1 - rate * self.param_groups[0]["weight_decay"]
         for shape, same in self._batches.items():
             slopes = torch.stack([_wide(cast(Tensor, matrix.grad)) for matrix in same])
             steps = slopes.lerp(self._momenta[shape].lerp_(slopes, 1 - MOMENTUM), MOMENTUM)
-            for matrix, step in zip(same, _orthogonal(steps, self._dtype), strict=True):
+            for matrix, step in zip(same, _orthogonal(steps, self._dtype).float() * rate, strict=True):
                 tallness = max(matrix.shape[0] / matrix.shape[1], 1)
-                _wide(matrix).mul_(1 - rate * decay).add_(step, alpha=-rate * tallness**0.5)
+                _wide(matrix).mul_(kept).add_(step, alpha=-(tallness**0.5))
 
 
 def _wide(matrix: Tensor) -> Tensor:

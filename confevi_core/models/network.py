@@ -7,9 +7,11 @@ former. Since tiles do not overlap, training can draw the few that still have la
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count, takewhile
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,8 +21,18 @@ from confevi_core.models.process import Place
 
 BLOCKS = 8  # in a tile
 MAX_TILES = 2048  # a larger grid gets larger blocks
-CODE, MIXES, TILE_WIDTH, BLOCK_WIDTH = 128, 20, 112, 80
-CODE_LAYERS, TILE_LAYERS, BLOCK_LAYERS = 3, 2, 2
+CODE, CODE_LAYERS = 128, 3
+
+
+class Size(NamedTuple):
+    mixes: int = 20
+    tile_width: int = 112
+    tile_layers: int = 2
+    block_width: int = 80
+    block_layers: int = 2
+
+
+COMPACT = Size()
 
 
 class Tiling:
@@ -48,7 +60,9 @@ class Tiling:
     @cached_property
     def slots(self) -> Tensor:
         """(voxels,): the inverse of `voxels`."""
-        return self.voxels.flatten().argsort()[-math.prod(self.shape) :].int()
+        slots = torch.empty(math.prod(self.shape) + 1, dtype=torch.int32)  # the last takes all that is past the edge
+        slots[self.voxels.flatten()] = torch.arange(self.voxels.numel(), dtype=torch.int32)
+        return slots[:-1]
 
 
 def _doubled(edges: list[int], shape: tuple[int, ...], times: int) -> list[int]:
@@ -65,22 +79,23 @@ class Network:
     weights: dict[str, Tensor]
 
     @classmethod
-    def new(cls, shape: tuple[int, ...], designs: Tensor, random: torch.Generator) -> "Network":
+    def new(cls, shape: tuple[int, ...], designs: Tensor, random: torch.Generator, size: Size = COMPACT) -> "Network":
         """An untrained network for these warped designs (runs, d)."""
         tiling, d = Tiling(shape), designs.shape[1]
+        mixes, tile_width, tile_layers, block_width, block_layers = size
         sizes = {f"code{i}": (CODE, CODE if i else d) for i in range(CODE_LAYERS)}
-        sizes |= {"mix": (MIXES, CODE), "direct": (MIXES, d), "style": (2 * TILE_WIDTH + 1, CODE)}
-        for i in range(TILE_LAYERS):
-            sizes |= {f"widen{i}": (4 * TILE_WIDTH, TILE_WIDTH), f"narrow{i}": (TILE_WIDTH, 2 * TILE_WIDTH)}
-        sizes |= {"split": (BLOCKS * BLOCK_WIDTH, TILE_WIDTH), "voxels": (tiling.block_voxels, BLOCK_WIDTH)}
-        sizes |= {f"block{i}": (BLOCK_WIDTH, BLOCK_WIDTH) for i in range(BLOCK_LAYERS)}
+        sizes |= {"mix": (mixes, CODE), "direct": (mixes, d), "style": (2 * tile_width + 1, CODE)}
+        for i in range(tile_layers):
+            sizes |= {f"widen{i}": (4 * tile_width, tile_width), f"narrow{i}": (tile_width, 2 * tile_width)}
+        sizes |= {"split": (BLOCKS * block_width, tile_width), "voxels": (tiling.block_voxels, block_width)}
+        sizes |= {f"block{i}": (block_width, block_width) for i in range(block_layers)}
         weights = {"middle": designs.mean(0).float(), "spread": designs.std(0).clamp_min(1e-3).float()}
         for name, (outputs, inputs) in sizes.items():
             gain = (0.1 if name in ("style", "voxels") else 1) / math.sqrt(3 * inputs)
             weights[name] = torch.randn(outputs, inputs, generator=random) * gain
             weights[f"{name}.bias"] = torch.randn(outputs, generator=random) * gain * (name != "voxels")
-        weights["tile.grid"] = torch.randn(tiling.tiles, 1 + MIXES, TILE_WIDTH, generator=random) * 0.3 / MIXES**0.5
-        weights["block.grid"] = torch.randn(tiling.tiles, 1, BLOCKS * BLOCK_WIDTH, generator=random) * 0.3
+        weights["tile.grid"] = torch.randn(tiling.tiles, 1 + mixes, tile_width, generator=random) * 0.3 / mixes**0.5
+        weights["block.grid"] = torch.randn(tiling.tiles, 1, BLOCKS * block_width, generator=random) * 0.3
         return cls(shape, weights)
 
     def __call__(self, place: Place) -> Tensor:
@@ -88,28 +103,44 @@ class Network:
 
     def fields(self, warped: Tensor) -> Tensor:
         """(n, voxels)."""
-        return self.tiles(warped, slice(None)).transpose(0, 1).flatten(1).index_select(1, self._slots)
+        return self.tiles(warped).index_select(1, self._slots)
 
-    def tiles(self, warped: Tensor, chosen: Tensor | slice, dtype: torch.dtype = torch.float32) -> Tensor:
-        """(tiles, n, voxels of a tile), for the chosen tiles. `dtype` is the precision of the costly layers."""
+    def tiles(self, warped: Tensor) -> Tensor:
+        """(n, voxels of all tiles)."""
+        shapes, sizes = self.shapes(warped)
+        return shapes.transpose(0, 1).flatten(1) * sizes
+
+    def shapes(
+        self, warped: Tensor, chosen: Tensor | None = None, dtype: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Tensor]:
+        """(tiles, n, voxels of a tile) and (n, 1), whose product is the chosen tiles' values.
+
+        `dtype` is the precision of the costly layers.
+        """
         w = self.weights
+
+        def grid(name: str) -> Tensor:
+            return (w[name] if chosen is None else w[name].index_select(0, chosen)).to(dtype)
 
         def layer(name: str, x: Tensor) -> Tensor:
             return linear(x, w[name].to(x.dtype), w[f"{name}.bias"].to(x.dtype))
+
+        def layers(name: str) -> Iterator[int]:
+            return takewhile(lambda i: f"{name}{i}" in w, count())
 
         code = design = ((warped.to(w["middle"]) - w["middle"]) / w["spread"]).clamp(-20, 20)
         for i in range(CODE_LAYERS):
             code = silu(layer(f"code{i}", code))
         mix = pad(layer("mix", code) + layer("direct", design), (1, 0), value=1.0)
         gain, shift, size = layer("style", code).split(w["tile.grid"].shape[2], 1)
-        x = mix.to(dtype) @ w["tile.grid"][chosen].to(dtype) * (1 + gain).to(dtype) + shift.to(dtype)
-        for i in range(TILE_LAYERS):
+        x = torch.addcmul(shift.to(dtype), mix.to(dtype) @ grid("tile.grid"), (1 + gain).to(dtype))
+        for i in layers("widen"):
             gate, value = layer(f"widen{i}", rms_norm(x, x.shape[2:], eps=1e-3)).chunk(2, 2)
             x = x + layer(f"narrow{i}", silu(gate) * value)
-        x = (layer("split", x) + w["block.grid"][chosen].to(dtype)).unflatten(2, (BLOCKS, -1))
-        for i in range(BLOCK_LAYERS):
+        x = (layer("split", x) + grid("block.grid")).unflatten(2, (BLOCKS, -1))
+        for i in layers("block"):
             x = x + layer(f"block{i}", silu(x))
-        return layer("voxels", x).flatten(2) * size.clamp(-8, 5).exp()
+        return layer("voxels", x).flatten(2), size.clamp(-8, 5).exp()
 
     @property
     def device(self) -> torch.device:
@@ -132,4 +163,4 @@ class Network:
         rows, within = (slots % size).unique(return_inverse=True)
         last = {name: self.weights[name][rows] for name in ("voxels", "voxels.bias")}
         network, picks = replace(self, weights=self.weights | last), slots // size * len(rows) + within
-        return lambda place: network.tiles(place.warped, slice(None)).transpose(0, 1).flatten(1).index_select(1, picks)
+        return lambda place: network.tiles(place.warped).index_select(1, picks)

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import confevi_core as ce
-from confevi_core.models import choosing, students, training
+from confevi_core.checkpoints import Checkpoint
+from confevi_core.models import choosing, students, targets, training
 from confevi_core.models.network import Network, Tiling
 from tests.fronts import front_runs
 
@@ -124,3 +125,47 @@ def test_a_model_fitted_on_cuda_answers_the_same_on_the_cpu(brief, runs, tmp_pat
     design = surrogate.space.defaults
     here = ce.load(tmp_path / "m.confevi", device="cpu").predict(design)
     np.testing.assert_allclose(here.upper, surrogate.predict(design).upper, rtol=1e-2)
+
+
+@pytest.mark.parametrize("room", [0, 1 << 30])
+def test_the_errors_of_tiles_and_their_slopes_match_autograd(monkeypatch, room):
+    monkeypatch.setattr(targets, "free_bytes", lambda device: room)
+    random, tiling = torch.Generator().manual_seed(0), Tiling((9, 20, 11))
+    fields, varies = torch.randn(5, 1980, generator=random), torch.rand(1980, generator=random) < 0.8
+    tiles, runs = torch.tensor([3, 0, 3, 7]), torch.tensor([4, 1])
+    shapes, sizes = (torch.randn(size, generator=random).requires_grad_() for size in ((4, 2, 512), (2, 1)))
+    voxels = tiling.voxels[tiles].long()
+    misses = (shapes * sizes - fields[runs][:, voxels].transpose(0, 1)) * ((voxels >= 0) & varies[voxels])[:, None]
+    given = targets.Targets(fields, varies, tiling, torch.device("cpu"))
+    assert given.resident == bool(room)
+    ours, plain = (
+        (errors, *torch.autograd.grad(errors.log().sum(), (shapes, sizes)))
+        for errors in (given.errors(shapes, sizes, tiles, runs), misses.square().mean(2))
+    )
+    torch.testing.assert_close(ours, plain)
+
+
+def test_interrupted_training_goes_on_from_its_checkpoint(tmp_path):
+    designs = torch.rand(30, 2, generator=torch.Generator().manual_seed(0)) - 0.5
+    fields, varies = (4 * torch.linspace(-1, 1, 64) - 6 * designs[:, :1]).tanh(), torch.ones(64, dtype=torch.bool)
+
+    def train(stop):
+        random, stages = torch.Generator().manual_seed(0), []
+
+        def tick(stage):
+            stages.append(stage)
+            if stage > stop:
+                raise KeyboardInterrupt
+
+        student = students.TileStudent(Network.new((8, 8), designs, random), fields, varies, random)
+        trainer = training.Trainer(student, fields, designs, varies, random, tick, Checkpoint(tmp_path))
+        return trainer.train(np.arange(24), np.arange(24, 30), math.inf, effort=0.1)[1], stages
+
+    with pytest.raises(KeyboardInterrupt):
+        train(0.5)
+    network, stages = train(1)
+    assert 0.45 < stages[0] <= 0.5
+    assert (network.fields(designs) - fields).norm() < 0.1 * fields.norm()
+    again, stages = train(1)
+    assert not stages
+    assert torch.equal(again.fields(designs), network.fields(designs))

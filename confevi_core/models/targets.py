@@ -1,0 +1,56 @@
+"""The runs as the compact network sees them, tile by tile, and its errors on them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from confevi_core.devices import free_bytes
+from confevi_core.models.network import Tiling
+
+
+class Targets:
+    """Where the device has room, it holds a copy in the order of the tiles, which is many times quicker to read."""
+
+    def __init__(self, fields: Tensor, varies: Tensor, tiling: Tiling, device: torch.device) -> None:
+        self._fields, self._voxels, self._device = fields, tiling.voxels.clamp_min(0), device
+        counted = (tiling.voxels >= 0) & varies[self._voxels]
+        self.shares = counted.float().mean(1).to(device)
+        """(tiles,): of each tile's voxels that count."""
+        self._counted = None if counted.all() else counted[:, None].to(device, torch.float32)
+        self.resident = 4 * len(fields) * counted.numel() < free_bytes(device) / 3
+        if self.resident:
+            self._copy = torch.empty(len(fields), *counted.shape, device=device)
+            order = self._voxels.flatten().to(device)
+            for copy, run in zip(self._copy, fields, strict=True):
+                torch.index_select(run.to(device), 0, order, out=copy.view(-1))
+
+    def errors(self, shapes: Tensor, sizes: Tensor, tiles: Tensor, runs: Tensor) -> Tensor:
+        """(tiles, runs): the mean squared error of `shapes` (tiles, runs, voxels) times `sizes` (runs, 1)."""
+        counted = None if self._counted is None else self._counted.index_select(0, tiles)
+        return _SquaredErrors.apply(shapes, sizes, self._read(tiles, runs), counted) / shapes.shape[2]
+
+    def _read(self, tiles: Tensor, runs: Tensor) -> Tensor:
+        if self.resident:
+            rows = runs * len(self._voxels) + tiles[:, None]
+            return self._copy.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        places = runs.cpu()[:, None] * self._fields.shape[1] + self._voxels[tiles.cpu(), None]
+        return self._fields.view(-1).index_select(0, places.flatten()).view(places.shape).to(self._device)
+
+
+class _SquaredErrors(torch.autograd.Function):
+    """Works in the memory of `truth`. Left to autograd, these few operations would take as long as the network."""
+
+    @staticmethod
+    def forward(context: Any, shapes: Tensor, sizes: Tensor, truth: Tensor, counted: Tensor | None) -> Tensor:
+        precise = shapes.float()
+        misses = truth.addcmul_(precise, sizes, value=-1)
+        misses = misses if counted is None else misses.mul_(counted)
+        context.kept = misses, sizes, (misses[:, :, None] @ precise[..., None])[..., 0], shapes.dtype
+        return torch.linalg.vector_norm(misses, dim=2).square()
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        misses, sizes, overlaps, dtype = context.kept
+        factor = -2 * slopes[0][..., None]
+        return misses.mul_(factor * sizes).to(dtype), (factor * overlaps).sum(0), None, None
