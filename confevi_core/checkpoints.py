@@ -29,9 +29,8 @@ class Checkpoint:
         """Replace what is kept under `name`. A kill leaves the old tensors or the new ones, never a part."""
         if self.folder is None:
             return
-        copies = {key: t.detach().cpu().clone(memory_format=torch.contiguous_format) for key, t in tensors.items()}
         with writing_in(self.folder):
-            (draft := self.folder / "draft").write_bytes(save(copies))
+            (draft := self.folder / "draft").write_bytes(packed(tensors))
             draft.replace(self.folder / f"{name}.kept")
 
     def restore(self, name: str) -> Tensors | None:
@@ -44,10 +43,18 @@ class Checkpoint:
     def has(self, name: str) -> bool:
         return self.folder is not None and (self.folder / f"{name}.kept").exists()
 
+    def forget(self, prefix: str) -> None:
+        for record in list(self.folder.glob(f"{prefix}*.kept")) if self.folder else ():
+            record.unlink()
+
     def remembered(self, name: str, compute: Callable[[], Tensors]) -> Tensors:
         if (tensors := self.restore(name)) is None:
             self.keep(name, tensors := compute())
         return tensors
+
+
+def packed(tensors: Mapping[str, Tensor]) -> bytes:
+    return save({name: t.detach().cpu().clone(memory_format=torch.contiguous_format) for name, t in tensors.items()})
 
 
 @contextmanager
@@ -65,17 +72,19 @@ def resuming(parent: str | Path | None, identity: str) -> Iterator[Checkpoint]:
             raise ConfeviError(
                 f"The same fit is already running in {folder.parent}. Wait for it, or stop it."
             ) from None
-    with lock:
-        yield Checkpoint(folder)
+    try:
+        with lock:
+            yield Checkpoint(folder)
+    finally:
+        if not any(path.name != _LOCK for path in folder.glob("*")):
+            discard(folder)
 
 
 def discard(folder: Path) -> None:
     """Remove one job's folder, unless that job is running, and then its parent if that is empty."""
     with suppress(OSError):
         with FileLock(folder / _LOCK).acquire(blocking=False):
-            # Records go before the tables that they vouch for, in case this is cut short too.
-            for record in folder.glob("*.kept"):
-                record.unlink()
+            Checkpoint(folder).forget("")  # before the tables that the records vouch for, in case this is cut short
         shutil.rmtree(folder)
         folder.parent.rmdir()
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from confevi_core.analysis.checks import check_count
 from confevi_core.analysis.next_runs import MAX_BATCH
+from confevi_core.cluster import Scheduler
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.limits import MAX_RUNS
 from confevi_core.ensemble.opening import open_ensemble
@@ -46,6 +47,7 @@ def improve(
     time_budget: float = 600,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: Scheduler = None,
     progress: Progress | bool = True,
     on_round: Callable[[dict[str, float]], object] | None = None,
 ) -> Improvement:
@@ -58,6 +60,7 @@ def improve(
         folder: Where the new runs are kept. Runs there that the model has not seen count against the budget.
         budget: The most runs to add, failed ones included.
         target_error: Stop at this cross-validated error: the median relative L2 error, such as 0.02.
+        scheduler: The address or Client of a Dask cluster, for the solver's runs and the last fit.
         on_round: Called with each row of the history.
     """
     check_options(runs, model, time_budget, seed)
@@ -85,7 +88,7 @@ def improve(
                 min(batch, budget - spent), seed=seed + spent, progress=report
             )
             numbered = table if isinstance(roster.last_id, int) else table.reset_index(drop=True)
-            outcome = simulate(solver, numbered, store.path, workers=workers, progress=report)
+            outcome = simulate(solver, numbered, store.path, workers=workers, scheduler=scheduler, progress=report)
             if len(outcome.failed) == len(table):
                 run, reason = next(iter(outcome.failed.items()))
                 raise ConfeviError(
@@ -100,6 +103,7 @@ def improve(
             quantities=surrogate.quantities,
             seed=seed,
             device=str(surrogate.device),
+            scheduler=scheduler,
             progress=report,
         )
     return Improvement(replace(final, title=surrogate.title), pd.DataFrame(rounds).rename_axis("round"))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from confevi_core.ensemble.columns import beside
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.ensemble.splitting import REPEAT
@@ -37,9 +38,7 @@ class Ledger:
 
     def table(self, space: ParameterSpace, split: str) -> pd.DataFrame:
         table = pd.DataFrame(self.designs, pd.Index(self.ids, name="run"), list(space.names))
-        # A parameter may itself be called split or error, and keeps its name.
-        extra = {"split": split, "error": self.errors}
-        return table.assign(**{name + "_" * (name in space.names): values for name, values in extra.items()})
+        return beside(table, {"split": split, "error": self.errors})
 
     def unrelated(self, runs: Ensemble, purpose: str, split: str = "training") -> np.ndarray:
         """The positions of the runs that are no near-copies of these. Raises ConfeviError if any is one of these."""

@@ -12,14 +12,12 @@ import pandas as pd
 import torch
 import xarray as xr
 
-from confevi_core import answers, bundled, storage
+from confevi_core import answers, bundled, conformalizing, storage
 from confevi_core.analysis import estimates, indices, inverse, next_runs, slopes, sweeps
-from confevi_core.calibration.calibration import Calibration, calibrate, trials_of
-from confevi_core.calibration.intervals import SCORES
+from confevi_core.calibration.calibration import Calibration
 from confevi_core.calibration.promise import Promise, levels
-from confevi_core.calibration.quantities import Quantity, as_quantities
-from confevi_core.calibration.quantity_errors import ALWAYS, QuantityTally
-from confevi_core.calibration.runs import calibration_runs
+from confevi_core.calibration.quantities import Quantity
+from confevi_core.calibration.quantity_errors import ALWAYS
 from confevi_core.devices import choose_device
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.grid import Grid
@@ -29,9 +27,10 @@ from confevi_core.evidence import Evidence
 from confevi_core.ledger import Ledger
 from confevi_core.models.drafts import Drafts
 from confevi_core.models.model import Forecast, Model
-from confevi_core.progress import Progress, reporting
+from confevi_core.progress import Progress
 from confevi_core.roster import Roster
 from confevi_core.scaling import Scaling
+from confevi_core.solvers.protocol import Residual
 from confevi_core.summary import describe
 from confevi_core.trust.envelope import Envelope
 from confevi_core.trust.gate import Gate, Query, residual_limit
@@ -42,7 +41,6 @@ if TYPE_CHECKING:
     from confevi_core.evaluation.evaluation import Evaluation
 
 Design: TypeAlias = Mapping[str, float] | pd.Series
-Residual = Callable[[dict[str, float], np.ndarray], float]
 FARTHEST = 1e6  # ranges away from the box; farther designs are answered as if there, so that nothing overflows
 
 
@@ -63,6 +61,8 @@ class Surrogate:
     """The calibration runs. None if the calibration is cross-validated."""
     validation: Validation | None = None
     residual: Residual | None = field(default=None, metadata={"stored": False})
+    calibration_failure: str = field(default="", metadata={"stored": False})
+    """The CalibrationWarning of the fit, if it gave one."""
 
     def predict(
         self,
@@ -151,30 +151,6 @@ class Surrogate:
         index = table.index if isinstance(table, pd.DataFrame) else None
         return pd.DataFrame({name: [getattr(report, name) for report in reports] for name in columns}, index)
 
-    def conformalize(
-        self,
-        runs: Ensemble,
-        *,
-        score: str = "scaled",
-        quantities: Sequence[Quantity] = (),
-        progress: Progress | bool = False,
-    ) -> "Surrogate":
-        """A copy calibrated on these runs alone, for its declared quantities and for `quantities` too.
-
-        `score="additive"` is the paper's score.
-        """
-        if score not in SCORES:
-            raise ConfeviError(f"The score must be one of {', '.join(SCORES)}, but got {score!r}.")
-        given, runs = runs, calibration_runs(runs, self.grid, self.space, self.training)
-        scaling = self.model.scaling.fitted_to(runs)
-        distances = torch.from_numpy(self._envelope.distances(self.space.to_unit(runs.designs)))
-        tally = QuantityTally(self.quantities + as_quantities(quantities), self.grid, scaling)
-        with reporting(progress) as report:
-            calibration = calibrate(trials_of(self.model, runs), distances, scaling, tally, report, score=score)
-        placed, ledger = storage.moved(calibration, self.device), Ledger.of(runs, calibration.errors.numpy())
-        roster = Roster.of(given, self.space.names, self.roster)
-        return replace(self, calibration=placed, calibrating=ledger, validation=None, roster=roster)
-
     def with_residual(self, function: Residual) -> "Surrogate":
         """A copy whose gate also checks `function(parameters, field)`, which is larger where the physics is worse."""
         if not callable(function):
@@ -204,6 +180,7 @@ class Surrogate:
         """A copy that keeps the summary of its evaluation, and the whole fields of `examples` of those runs."""
         return replace(self, validation=evaluation.kept_by(self, examples))
 
+    conformalize = conformalizing.conformalize
     quantity = estimates.estimate
     with_quantities = estimates.with_quantities
     response_curves = sweeps.response_curves

@@ -108,7 +108,7 @@ def test_a_failed_calibration_keeps_the_model(monkeypatch):
     def fail(*_, **__):
         raise OSError("the disk is full")
 
-    monkeypatch.setattr(ce.Surrogate, "conformalize", fail)
+    monkeypatch.setattr(fitting, "calibrated", fail)
     with pytest.warns(fitting.CalibrationWarning, match="the disk is full"):
         surrogate = ce.fit(front_runs(25, 0, FLAT), calibration=front_runs(20, 1, FLAT), progress=False)
     assert surrogate.skill > 0.9

@@ -13,12 +13,12 @@ import xarray as xr
 
 from confevi_core.analysis.fields import predictions, units_of
 from confevi_core.calibration.blocks import MIN_SCALE, Cover
-from confevi_core.calibration.calibration import trials_of
 from confevi_core.calibration.promise import MIN_RUNS
 from confevi_core.calibration.quantities import MEASURES, SUMS, Gauge, Quantity, as_quantities
 from confevi_core.calibration.quantity_errors import QuantityTally, prediction_and_deviation
 from confevi_core.calibration.ranks import percent, supported_rank
 from confevi_core.calibration.runs import check_ensemble
+from confevi_core.calibration.trials import Trials
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
@@ -166,11 +166,12 @@ def with_quantities(
             "Give all of them, or calibrate anew with conformalize(runs, quantities=[...])."
         )
     tally = QuantityTally(surrogate.quantities + as_quantities(quantities), surrogate.grid, surrogate.scaling)
+    trials, measured = Trials(surrogate.model, runs), []
     with reporting(progress) as report:
-        for done, trial in enumerate(trials_of(surrogate.model, runs.select([rows[0] for rows in found]))):
+        for done, rows in enumerate(found):
             report("Calibrating", done / len(found))
-            tally.add(*trial)
-    return replace(surrogate, calibration=replace(calibration, quantities=tally.finish()))
+            measured.append(tally.measure(trials(rows[0])))
+    return replace(surrogate, calibration=replace(calibration, quantities=tally.finish(measured)))
 
 
 def _named(surrogate: "Surrogate", quantity: Any) -> Quantity:

@@ -15,6 +15,7 @@ from confevi_core.analysis.estimates import PARTS, Estimator
 from confevi_core.analysis.fields import predictions, unmasked
 from confevi_core.analysis.optimising import Objective, distinct_optima
 from confevi_core.calibration.quantities import Quantity
+from confevi_core.ensemble.columns import beside
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress, reporting
 
@@ -49,7 +50,7 @@ class Candidates:
     @property
     def table(self) -> pd.DataFrame:
         """Designs and results together. A result with a parameter's name gains an underscore."""
-        return self.designs.join(self.results.rename(columns=lambda name: name + "_" * (name in self.designs)))
+        return beside(self.designs, self.results)
 
     def __repr__(self) -> str:
         shown = self.table.iloc[:, :-1]

@@ -17,6 +17,7 @@ from confevi_core.ensemble.grid import Grid
 
 BLOCKS_PER_AXIS = (1000, 20, 10, 5, 4)  # by the number of axes. Tenths suit the round numbers that people type.
 MIN_SCALE = 1e-150
+MAX_STRETCHES, MAX_LINE = 32, 1 << 14
 
 
 class Cover(NamedTuple):
@@ -53,23 +54,38 @@ class BlockErrors:
 
 
 class BlockTally:
-    def __init__(self, grid: Grid, valid: Tensor) -> None:
-        self._edges = block_edges(grid)
-        self._valid, self._count = valid.numpy(), int(np.prod([len(edges) + 1 for edges in self._edges.values()]))
-        self._labels, self._sizes = _labels(self._edges, grid)[self._valid], grid.cell_sizes().ravel()[self._valid]
-        self._sums: list[list[np.ndarray]] = []
+    """Sums over the blocks, weighted by cell size, of a chunk of voxels at a time."""
 
-    def add(self, error: Tensor, deviation: Tensor) -> None:
-        signed, scale = (values.numpy()[self._valid] * self._sizes for values in (error, deviation))
-        self._sums.append([np.bincount(self._labels, part, self._count) for part in (signed, np.abs(signed), scale)])
+    def __init__(self, grid: Grid, valid: Tensor, unit: float, like: Tensor) -> None:
+        """Values are about `unit` in size, and have the precision and device of `like`."""
+        edges, sizes = block_edges(grid), grid.cell_sizes().ravel()
+        self._count = int(np.prod([len(between) + 1 for between in edges.values()]))
+        self._unit = unit * sizes.max()
+        self._weights = torch.from_numpy(sizes / self._unit * valid.numpy()).to(like)
+        # A line of the grid crosses a few blocks, and one matrix product sums each stretch of every line.
+        lines = _labels(edges, grid).reshape(-1, grid.shape[-1])
+        begins = np.concatenate([[True], (lines[:, 1:] != lines[:, :-1]).any(0)])
+        if begins.sum() > MAX_STRETCHES or len(begins) > MAX_LINE:
+            lines, begins = lines.reshape(-1, 1), begins[:1]
+        self.line = len(begins)
+        self._stretches = torch.from_numpy(np.eye(begins.sum())[:, begins.cumsum() - 1]).to(like)
+        self._labels = torch.from_numpy(lines[:, begins].T.copy()).to(like.device)
 
-    def finish(self) -> BlockErrors:
-        sums = np.stack(self._sums, 1)
-        unit = np.abs(sums[0]).max(0) + 1e-4 * sums[1].max(0)
-        errors, absolute, scales = sums / np.where(unit > 0, unit, 1)
-        # Blocks with no error at all have no unit, and so add nothing to the scale: that only widens the interval.
-        rounded = errors.astype(np.float16).astype(np.float32), _short(absolute, 1), _short(scales, -1)
-        return BlockErrors(self._edges, unit, *rounded)
+    def sums(self, error: Tensor, deviation: Tensor, columns: slice) -> Tensor:
+        """(3, blocks), float64, of the error, its size and the deviation, in `columns` that hold whole lines."""
+        signed, scale = error * self._weights[columns], deviation * self._weights[columns]
+        labels = self._labels[:, columns.start // self.line : columns.stop // self.line].flatten()
+        parts = (self._stretches @ values.view(-1, self.line).T for values in (signed, signed.abs(), scale))
+        return torch.stack([labels.bincount(part.flatten().double(), self._count) for part in parts]) * self._unit
+
+
+def block_errors(grid: Grid, sums: np.ndarray) -> BlockErrors:
+    """From the sums (3, runs, blocks)."""
+    unit = np.abs(sums[0]).max(0) + 1e-4 * sums[1].max(0)
+    errors, absolute, scales = sums / np.where(unit > 0, unit, 1)
+    # Blocks with no error at all have no unit, and so add nothing to the scale: that only widens the interval.
+    rounded = errors.astype(np.float16).astype(np.float32), _short(absolute, 1), _short(scales, -1)
+    return BlockErrors(block_edges(grid), unit, *rounded)
 
 
 def block_edges(grid: Grid) -> dict[str, np.ndarray]:

@@ -1,28 +1,21 @@
 """All that is learned from the calibration runs, in one pass over them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from confevi_core.calibration.intervals import Intervals
+from confevi_core.calibration.quantities import Quantity
 from confevi_core.calibration.quantity_errors import QuantityErrors, QuantityTally
 from confevi_core.calibration.tally import IntervalTally
-from confevi_core.ensemble.ensemble import Ensemble
-from confevi_core.evidence import Evidence
-from confevi_core.models.model import Model
-from confevi_core.progress import Progress
+from confevi_core.calibration.trials import CPU, Trial
+from confevi_core.checkpoints import Tensors
+from confevi_core.ensemble.grid import Grid
 from confevi_core.scaling import Scaling
-
-
-class Trial(NamedTuple):
-    """One run beside what a model that had not seen it said."""
-
-    truth: Tensor  # (voxels,), standardised
-    evidence: Evidence
-    spread: float  # the relative L2 error that was expected
+from confevi_core.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -44,38 +37,33 @@ class Calibration:
         return replace(self, quantities=self.quantities.storable())
 
 
-def trials_of(model: Model, runs: Ensemble) -> Iterator[Trial]:
-    for index, unit in enumerate(torch.from_numpy(runs.space.to_unit(runs.designs))):
-        forecast = model.forecast(unit)
-        yield Trial(model.scaling.encode(runs.read(index)), model.evidence(forecast), forecast.spread)
-
-
 def calibrate(
-    trials: Iterable[Trial],
+    trial: Callable[[int], Trial],
     distances: Tensor,
     scaling: Scaling,
-    quantities: QuantityTally,
-    progress: Progress,
+    grid: Grid,
+    quantities: Sequence[Quantity],
+    workspace: Workspace,
     *,
     score: str = "scaled",
     cross_validated: bool = False,
+    device: torch.device = CPU,
 ) -> Calibration:
-    tally, errors, spreads = IntervalTally(len(distances), scaling.valid, score), [], []
-    for done, (truth, evidence, spread) in enumerate(trials):
-        progress("Calibrating", done / len(distances))
-        tally.add(truth, evidence)
-        quantities.add(truth, evidence, spread)
-        errors.append(scaling.relative_error(truth, evidence.gamma))
-        spreads.append(spread)
-    measured, expected = torch.tensor([errors, spreads], dtype=torch.float64)
-    floored = scaling.floor is not None
+    """`trial` gives each run by its position, from a model on `device`."""
+    if any(callable(quantity.measure) for quantity in quantities):
+        workspace.checkpoint.forget("scores")  # nothing tells whether a function is the one that made them
+    tally = IntervalTally(len(distances), scaling.valid, score, workspace, device)
+    measurer = QuantityTally(quantities, grid, scaling)
+    task = partial(_scored, trial, tally, measurer)
+    runs = list(workspace.each("Calibrating", "scores", task, len(distances), tally.tables[0]))
+    field_scores, errors, spreads = (torch.stack([run[name] for run in runs]) for name in ("field", "error", "spread"))
+    intervals, floored = tally.finish(field_scores, workspace), scaling.floor is not None
     return Calibration(
-        tally.finish(progress),
-        measured,
-        expected,
-        distances,
-        scaling.valid,
-        floored,
-        cross_validated,
-        quantities.finish(),
+        intervals, errors, spreads, distances, scaling.valid, floored, cross_validated, measurer.finish(runs)
     )
+
+
+def _scored(trials: Callable[[int], Trial], tally: IntervalTally, measurer: QuantityTally, run: int) -> Tensors:
+    trial = trials(run)
+    spread = torch.tensor(trial.spread, dtype=torch.float64)
+    return {"field": tally.add(run, trial), "spread": spread, **measurer.measure(trial)}

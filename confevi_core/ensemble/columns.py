@@ -1,7 +1,8 @@
 """Which columns of a table are parameters."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -83,3 +84,8 @@ def _dakota_responses(names: list[str], declared: Collection[str]) -> list[str]:
     raise ConfeviError(
         f"A Dakota table lists inputs and responses together: {listing(names[2:], 40)}. Name the inputs with `columns`."
     )
+
+
+def beside(designs: pd.DataFrame, results: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
+    """The designs, then the results, row for row. A parameter keeps its name, and a result of that name gains a `_`."""
+    return designs.assign(**{name + "_" * (name in designs): np.asarray(values) for name, values in results.items()})

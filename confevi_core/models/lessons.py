@@ -13,6 +13,7 @@ from confevi_core.models.run_errors import ErrorSize
 from confevi_core.models.texture import texture
 from confevi_core.models.voxel_errors import CLUES, Atlas, VoxelErrors
 from confevi_core.progress import Progress
+from confevi_core.scratch import Table, blocks, slabs
 
 ANCHORS, HIDDEN = 7, 8
 SAMPLES, BATCH, STEPS = 400_000, 4096, 400
@@ -24,16 +25,16 @@ MEAN_SIZE = 0.77  # of an error, in standard deviations, for tails a little heav
 class Lessons:
     """The training runs, each with its prediction and what was expected of its error."""
 
-    fields: Tensor
-    predictions: Tensor
+    fields: Tensor | Table
+    predictions: Tensor | Table
+    rms: Tensor  # (runs,): of each error
     base: Tensor
     held: Place
     expected: list[ErrorSize]
     groups: np.ndarray
 
     def pattern(self, run: int) -> Tensor:
-        error = (self.fields[run] - self.predictions[run]).abs_()
-        return error.div_(error.square().mean().sqrt() + 1e-30)
+        return (self.fields[run] - self.predictions[run]).abs_().div_(float(self.rms[run]) + 1e-30)
 
     def clues(self, head: VoxelErrors, run: int) -> Tensor:
         """The clues of a training run, as if its group had not been seen."""
@@ -62,7 +63,7 @@ def fit_voxel_errors(
         "tails": torch.ones(()),
     }
     share, log_usual = noise[0].half(), (noise[1].log() / 2).half()
-    head = VoxelErrors(shape, _chart(lessons, stretch), share, log_usual, weights)
+    head = VoxelErrors(shape, _chart(lessons, stretch, progress), share, log_usual, weights)
     teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
     live, samples = varies.nonzero()[:, 0], []
     for done, run in enumerate(teachers):
@@ -74,7 +75,7 @@ def fit_voxel_errors(
     return _train(head, torch.cat(samples, 1).T.contiguous(), random, progress)
 
 
-def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
+def _chart(lessons: Lessons, stretch: Tensor, progress: Progress) -> Atlas:
     """Anchors spread over the designs by a few rounds of k-means, in the directions that matter to the kernel."""
     scale = (stretch - stretch.max()).exp()
     points = lessons.held.warped * scale
@@ -83,11 +84,16 @@ def _chart(lessons: Lessons, stretch: Tensor) -> Atlas:
         nearest = torch.cdist(points, centres).argmin(1)
         centres = centres.index_add(0, nearest, points) / (1 + nearest.bincount(minlength=len(centres)))[:, None]
     reach = (points - centres[nearest]).square().sum(1).mean().sqrt().clamp_min(1e-6) * 0.6
-    atlas = Atlas(centres / scale, reach / scale, torch.zeros(1 + len(centres), len(lessons.base)), torch.zeros(0))
+    maps = torch.empty(1 + len(centres), len(lessons.base), dtype=torch.bfloat16)
+    atlas = Atlas(centres / scale, reach / scale, maps, torch.zeros(0))
     memberships = atlas.memberships(lessons.held.warped).float()
-    for run, weights in enumerate(memberships):
-        atlas.maps.addr_(weights, lessons.pattern(run))
-    return replace(atlas, maps=atlas.maps.bfloat16(), counts=memberships.sum(0))
+    weights = (memberships / (lessons.rms[:, None] + 1e-30)).T.float()
+    for columns in slabs(lessons.fields):
+        progress("Mapping the errors", columns.start / len(lessons.base))
+        fields, predictions = lessons.fields[:, columns], lessons.predictions[:, columns]
+        for part in blocks(fields):
+            maps[:, columns][:, part] = weights @ (fields[:, part] - predictions[:, part]).abs_()
+    return replace(atlas, counts=memberships.sum(0))
 
 
 def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:

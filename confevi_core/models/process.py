@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from confevi_core.models.kernel import Kernel, Points, fit_kernel, precision
-from confevi_core.progress import Progress
-from confevi_core.scratch import column_blocks
+from confevi_core.workspace import Workspace
 
 MAX_REFIT_RUNS = 200  # with more, a kernel's few settings cannot overfit
 REFITS = 6
@@ -68,28 +67,29 @@ class Modes(NamedTuple):
     energy: Tensor  # (modes,)
     vectors: Tensor  # (runs, modes), orthonormal
 
+    @classmethod
+    def of(cls, gram: Tensor) -> "Modes":
+        energy, vectors = torch.linalg.eigh(gram)
+        return cls(energy.flip(0).clamp_min(0), vectors.flip(1))
+
     @property
     def scores(self) -> Tensor:
         return self.vectors * self.energy.sqrt()
 
 
-def decompose(fields: Tensor, progress: Progress) -> Modes:
-    gram = torch.zeros(len(fields), len(fields), dtype=torch.float64)
-    for columns in column_blocks(fields):
-        progress("Finding modes", columns.start / fields.shape[1])
-        block = fields[:, columns].double()
-        gram.addmm_(block, block.T)
-    energy, vectors = torch.linalg.eigh(gram)
-    return Modes(energy.flip(0).clamp_min(0), vectors.flip(1))
-
-
-def fit_process(units: Tensor, modes: Modes, groups: np.ndarray, progress: Progress) -> tuple[Process, Place]:
+def fit_process(units: Tensor, modes: Modes, groups: np.ndarray, workspace: Workspace) -> tuple[Process, Place]:
     """The process, and the place of each training design as if its whole group were unknown."""
     labels, scores = np.unique(groups, return_inverse=True)[1], modes.scores
     folds = REFITS if len(units) <= MAX_REFIT_RUNS and labels.max() >= 2 * REFITS else 0
 
     def fit(rows: np.ndarray, done: int) -> Kernel:
-        return fit_kernel(units[rows], scores[rows], lambda s: progress("Fitting the kernel", (done + s) / (folds + 1)))
+        def tick(share: float) -> None:
+            workspace.progress("Fitting the kernel", (done + share) / (folds + 1))
+
+        kept = workspace.checkpoint.remembered(
+            f"kernel-{done}", lambda: vars(fit_kernel(units[rows], scores[rows], tick))
+        )
+        return Kernel(**kept)
 
     kernel = fit(np.arange(len(units)), 0)
     weights, variance = _leave_out(kernel, units, labels)

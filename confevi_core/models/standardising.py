@@ -1,45 +1,82 @@
-"""Measuring the scaling of some runs, and standardising them."""
+"""Standardising the runs and finding their modes, with one reading of each run and one pass over the table."""
 
 import math
+from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from confevi_core.checkpoints import Tensors
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.errors import ConfeviError
-from confevi_core.progress import Progress
+from confevi_core.models.process import Modes
 from confevi_core.scaling import Scaling
-from confevi_core.scratch import new_table
+from confevi_core.scratch import BLOCK, Table, blocks, slabs, spans, standardised
+from confevi_core.workspace import Workspace
 
 
-def standardise(runs: Ensemble, progress: Progress) -> tuple[Scaling, Tensor]:
-    """The scaling of these runs, and their standardised fields (runs, voxels)."""
-    scaling = _measure(runs, progress)
-    table = new_table(len(runs), len(scaling.centre))
-    for index in range(len(runs)):
-        progress("Reading runs", 0.5 + index / len(runs) / 2)
-        table[index] = scaling.encode(runs.read(index))
-    return scaling, table
+@dataclass(frozen=True)
+class _Origin:
+    """Departures from one run keep their digits when the values are large, and are exactly 0 in a constant voxel."""
+
+    first: np.ndarray  # (voxels,), NaN where masked
+    span: float
+    log: bool
+
+    def departure(self, values: np.ndarray, columns: slice) -> np.ndarray:
+        first = self.first[columns].astype(float)
+        result = np.log(values / first) if self.log else (values - first) / self.span
+        return np.where(np.isnan(result), 0, result)
+
+    def values(self, departure: np.ndarray, columns: slice) -> np.ndarray:
+        return self.first[columns] * np.exp(departure) if self.log else self.first[columns] + self.span * departure
 
 
-def _measure(runs: Ensemble, progress: Progress) -> Scaling:
-    low, high = runs.limits
-    span = 1.0 if runs.log else (high - low) or 1.0
-    first = torch.from_numpy(runs.read(0)).flatten()
-    dtype, first = first.dtype, first.double().where(torch.from_numpy(runs.mask).flatten(), math.nan)
-    total, squares = torch.zeros_like(first), torch.zeros_like(first)
-    for index in range(1, len(runs)):
-        progress("Reading runs", index / len(runs) / 2)
-        values = torch.from_numpy(runs.read(index)).flatten()
-        dtype = torch.promote_types(dtype, values.dtype)
-        # Departures from one run keep their digits when the values are large, and are exactly 0 in a constant voxel.
-        departure = (values / first).log_() if runs.log else (values - first).div_(span)
-        total += departure
-        squares.addcmul_(departure, departure)
-    mean = total / len(runs)
-    scale = span * math.sqrt(max(float((squares / len(runs) - mean.square()).nanmean()), 0))
-    if scale == 0:
-        raise ConfeviError(f"All {len(runs)} runs hold the same {runs.grid.name!r}, so there is nothing to learn.")
-    centre = first * mean.exp() if runs.log else first + span * mean
-    floor = None if low < 0 else max(low / 1000, torch.finfo(dtype).tiny) if low else 0.0
-    return Scaling(centre.to(dtype), squares > 0, scale, runs.log, floor)
+def standardise(runs: Ensemble, workspace: Workspace) -> tuple[Scaling, Tensor | Table, Modes]:
+    """The scaling of these runs, their standardised fields (runs, voxels), and the modes of those."""
+    (low, high), count = runs.limits, len(runs)
+    first = np.where(runs.mask, runs.read(0), math.nan).ravel()
+    origin = _Origin(first, 1.0 if runs.log else (high - low) or 1.0, runs.log)
+    table = workspace.table("fields", count, len(first))
+    read = workspace.each("Reading runs", "fields", partial(_read, runs, origin, table), count, table)
+    dtype = np.dtype(f"f{max(int(run['bytes']) for run in read)}")
+
+    centre, offset = torch.from_numpy(np.empty(len(first), dtype)), torch.empty(len(first))
+    varies, gram = torch.empty(len(first), dtype=torch.bool), torch.zeros(count, count, dtype=torch.float64)
+    parts, task = slabs(table), partial(_correlate, origin, dtype, table)
+    for columns, part in zip(
+        parts, workspace.each("Finding modes", "fields-gram", task, len(parts), table), strict=True
+    ):
+        centre[columns], offset[columns], varies[columns] = part["centre"], part["offset"], part["varies"]
+        gram += part["gram"]
+    deviation = math.sqrt(float(gram.trace()) / count / int(runs.mask.sum()))
+    if deviation == 0:
+        raise ConfeviError(f"All {count} runs hold the same {runs.grid.name!r}, so there is nothing to learn.")
+    floor = None if low < 0 else max(low / 1000, float(np.finfo(dtype).tiny)) if low else 0.0
+    scaling = Scaling(centre, varies, origin.span * deviation, runs.log, floor)
+    return scaling, standardised(table, offset, 1 / deviation), Modes.of(gram / deviation**2)
+
+
+def _read(runs: Ensemble, origin: _Origin, table: Tensor | Table, run: int) -> Tensors:
+    values = runs.read(run).ravel()
+    row = values if values.dtype == np.float32 else np.empty(len(values), np.float32)
+    for columns in spans(len(values), BLOCK // 32):
+        row[columns] = origin.departure(values[columns], columns)
+    table[run] = torch.from_numpy(row)
+    return {"bytes": torch.tensor(values.itemsize)}
+
+
+def _correlate(origin: _Origin, dtype: np.dtype, table: Tensor | Table, index: int) -> Tensors:
+    """One slab's mean, as values and as a departure, and the Gram matrix of the runs about it."""
+    columns = slabs(table)[index]
+    slab = table[:, columns]
+    departures, gram = slab.numpy(), np.zeros((len(table), len(table)))
+    centre = origin.values(departures.mean(0, dtype=float), columns).astype(dtype)
+    offset = origin.departure(centre, columns).astype(np.float32)
+    for part in blocks(slab):
+        block = (departures[:, part] - offset[part]).astype(float)
+        gram += block @ block.T  # numpy sees the symmetry, and does half the work
+    parts = {"centre": centre, "offset": offset, "varies": departures.any(0), "gram": gram}
+    return {name: torch.from_numpy(values) for name, values in parts.items()}

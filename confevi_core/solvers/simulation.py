@@ -10,14 +10,17 @@ import pandas as pd
 import xarray as xr
 from dask.system import CPU_COUNT
 
+from confevi_core.cluster import Scheduler, connected
 from confevi_core.ensemble.limits import check_runs
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress, reporting
 from confevi_core.solvers.folder import RunFolder
 from confevi_core.solvers.planning import checked
 from confevi_core.solvers.protocol import RunCancelled, RunFailed, Solver
+from confevi_core.solvers.remote import Solve, solving
 
 _TICK_SECONDS = 0.2
+_ON_A_CLUSTER = 256
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ def simulate(
     seed: int = 0,
     random: bool = False,
     workers: int | None = None,
+    scheduler: Scheduler = None,
     progress: Progress | bool = True,
 ) -> Outcome:
     """Run the designs that `folder` does not have yet, and those that failed before.
@@ -45,7 +49,8 @@ def simulate(
         designs: How many valid designs to draw at random, or a table of them. A named index holds the run ids.
         seed: Of the random designs. A larger count with the same seed extends them.
         random: Declares that a table's rows were drawn at random. Otherwise its runs train but never calibrate.
-        workers: How many runs go at once. Default: one for each core.
+        workers: How many runs go at once. Default: one for each core, or as many as the cluster takes, up to 256.
+        scheduler: The address or Client of a Dask cluster, whose workers then run the solver.
     """
     if workers is not None and workers < 1:
         raise ConfeviError(f"The number of workers is {workers}; it must be at least 1.")
@@ -53,15 +58,27 @@ def simulate(
         check_runs(designs)
         designs, random = solver.space.sample(max(designs, 0), seed), True
     rows = checked(designs, solver.space, train_only=not random)
-    store = RunFolder(folder, solver)
-    requested = dict(zip(store.plan(rows), rows[list(solver.space.names)].to_dict("records"), strict=True))
+    with connected(scheduler) as client, solving(solver, client) as solve:
+        store, default = RunFolder(folder, solver), _ON_A_CLUSTER if client else CPU_COUNT
+        requested = dict(zip(store.plan(rows), rows[list(solver.space.names)].to_dict("records"), strict=True))
+        return _run(solver.name, solve, requested, store, workers or default, progress)
+
+
+def _run(
+    name: str,
+    solve: Solve,
+    requested: Mapping[str, Mapping[str, float]],
+    store: RunFolder,
+    workers: int,
+    progress: Progress | bool,
+) -> Outcome:
     finished = store.finished()
     pending = [run for run in requested if run not in finished]
     solved, failed, cancel = set(), {}, Event()
 
     def attempt(run: str) -> None:
         try:
-            store.store(run, solver.solve(requested[run], cancel))
+            store.store(run, solve(requested[run], cancel))
             solved.add(run)
         except RunFailed as error:
             failed[run] = str(error)
@@ -71,9 +88,9 @@ def simulate(
 
         def tick() -> None:
             done, trouble = len(solved) + len(failed), f", {len(failed)} failed" if failed else ""
-            report(f"Running {solver.name}: {done} of {len(pending)}{trouble}", done / len(pending))
+            report(f"Running {name}: {done} of {len(pending)}{trouble}", done / len(pending))
 
-        _in_parallel(attempt, pending, workers or CPU_COUNT, cancel, tick)
+        _in_parallel(attempt, pending, workers, cancel, tick)
     return Outcome(
         solved=tuple(run for run in pending if run in solved),
         reused=tuple(run for run in requested if run in finished),

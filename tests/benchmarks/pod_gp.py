@@ -12,16 +12,21 @@ FULL_SEARCHES = 3  # the leading modes try both kernels, from a short and a long
 
 
 def predict(units, fields, queries, *, modes=MODES):
-    """Fields at `queries`, from `fields` (runs, voxels) at `units`. Designs are in the unit box.
+    """Fields at `queries`, from `fields` (runs, voxels) at `units`. Designs are in the unit box."""
+    mean = fields.mean(axis=0, dtype=float)
+    centred = fields - mean
+    return mean + run_weights(units, centred @ centred.T, queries, modes=modes) @ centred
+
+
+def run_weights(units, gram, queries, *, modes=MODES):
+    """(queries, runs): the mix of the centred runs that predicts each query, from their Gram matrix.
 
     From one start, the likelihood often sticks where a mode is all noise. So each mode keeps the best of several: the
     last mode's optimum, and fresh ones.
     """
-    mean = fields.mean(axis=0, dtype=float)
-    centred = fields - mean
-    energy, vectors = np.linalg.eigh(centred @ centred.T)
+    energy, vectors = np.linalg.eigh(gram)
     kept = np.flatnonzero(energy > 1e-13 * energy[-1])[::-1][:modes]
-    weights, last = np.zeros((len(queries), len(fields))), None
+    weights, last = np.zeros((len(queries), len(gram))), None
     for index, scores in enumerate(vectors[:, kept].T):
         starts = list(_starts(units.shape[1]))
         if index >= FULL_SEARCHES:
@@ -29,7 +34,7 @@ def predict(units, fields, queries, *, modes=MODES):
         best = max((_fitted(start, units, scores) for start in starts), key=lambda gp: gp.log_marginal_likelihood())
         weights += np.outer(best.predict(queries), scores)
         last = best.kernel_
-    return mean + weights @ centred
+    return weights
 
 
 def _starts(parameters):

@@ -8,8 +8,9 @@ import torch
 from confevi_core import ConfeviError
 from confevi_core.calibration.ranks import STOPS, highest_level, rank, stops, supported_rank
 from confevi_core.calibration.tally import IntervalTally, _round_up
+from confevi_core.calibration.trials import Trial
 from confevi_core.evidence import Evidence
-from confevi_core.progress import silent
+from confevi_core.workspace import Workspace
 
 
 def evidence_of(deviations):
@@ -17,10 +18,9 @@ def evidence_of(deviations):
 
 
 def calibrated(errors, deviations, score="scaled"):
-    tally = IntervalTally(len(errors), torch.ones(errors.shape[1], dtype=torch.bool), score)
-    for error, deviation in zip(errors, deviations, strict=True):
-        tally.add(error, evidence_of(deviation))
-    return tally.finish(silent)
+    tally = IntervalTally(len(errors), torch.ones(errors.shape[1], dtype=torch.bool), score, Workspace())
+    trials = (Trial(error, evidence_of(deviation), 1.0) for error, deviation in zip(errors, deviations, strict=True))
+    return tally.finish(torch.stack([tally.add(run, trial) for run, trial in enumerate(trials)]), Workspace())
 
 
 def skewed(runs, voxels, seed):
@@ -83,6 +83,6 @@ def test_a_level_between_stops_takes_the_next_one_up():
 
 def test_stored_scores_round_outwards_and_not_far():
     values = (np.random.default_rng(0).normal(size=5000) * np.logspace(-12, 12, 5000)).astype("float32")
-    rounded = _round_up(values).float().numpy()
+    rounded = _round_up(torch.from_numpy(values)).float().numpy()
     assert (rounded >= values).all()
     assert (rounded - values <= np.abs(values) / 60).all()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from confevi_core.models.process import decompose, fit_process
+from confevi_core.models.process import Modes, fit_process
 from confevi_core.models.texture import neighbourhood_sum, texture
-from confevi_core.progress import silent
+from confevi_core.workspace import Workspace
 
 
 def kriging_weights(covariance, cross):
@@ -20,7 +20,8 @@ def fitted():
     units = torch.rand(22, 2, dtype=torch.float64, generator=random)
     fields = torch.sin(units.float() @ torch.randn(2, 30, generator=random) * 3)
     fields += 0.05 * torch.randn(fields.shape, generator=random)
-    return fit_process(units, decompose(fields - fields.mean(0), silent), np.arange(22) // 2, silent)
+    centred = (fields - fields.mean(0)).double()
+    return fit_process(units, Modes.of(centred @ centred.T), np.arange(22) // 2, Workspace())
 
 
 def test_weights_and_variance_are_those_of_ordinary_kriging(fitted):

@@ -25,6 +25,7 @@ def assess(
     if output is not None and check_writable(output, overwrite=force).resolve() == (table and table.resolve()):
         raise ConfeviError(f"{output} is the input table. Write the verdicts to another file.")
     values = parse_settings(settings)
+    from confevi_core.ensemble.columns import beside
     from confevi_core.ensemble.tables import write_table
     from confevi_core.surrogate import load
 
@@ -32,7 +33,6 @@ def assess(
     designs = read_designs(surrogate.space, table, values)
     verdicts = surrogate.assess(designs, tolerance=tolerance, confidence_level=confidence_level)
     if output is not None:
-        columns = {name + "_" * (name in designs): verdicts[name].to_numpy() for name in verdicts}
-        write_table(designs.assign(**columns), output, overwrite=force)
+        write_table(beside(designs, verdicts), output, overwrite=force)
     for run, verdict in verdicts.iterrows():
         typer.echo(f"{run}\t{verdict.decision}\t{verdict.reason}")

@@ -1,11 +1,12 @@
 """`confevi fit`: from runs to a model file."""
 
 import warnings
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Device, Force, Output, Seed, check_model_output
+from confevi_app.cli.options import Device, Force, Output, Scheduler, Seed, check_model_output
 from confevi_app.cli.printing import print_facts, print_findings
 from confevi_app.cli.sources import Source, takes_source
 from confevi_core.errors import ConfeviError
@@ -25,23 +26,40 @@ def fit(
     time_budget: Annotated[float, typer.Option(metavar="SECONDS", help="How long a network may train.")] = 600,
     seed: Seed = 0,
     device: Device = None,
+    scheduler: Scheduler = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where to keep the work in progress. Default: by the output.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Learn a surrogate from runs, calibrate it, and save it."""
+    """Learn a surrogate from runs, calibrate it, and save it. Repeat the command to resume."""
     check_model_output(output, force=force)
-    from confevi_core import fitting
+    from confevi_core import checkpoints, fitting
+    from confevi_core.cluster import connected
 
-    runs = source.open()
-    print_findings(runs)
-    held = None
-    if calibration is not None:
-        held = source.alike(calibration, calibration_parameters).open(columns=runs.space.names)
-        print_findings(held)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", fitting.CalibrationWarning)
-        surrogate = fitting.fit(runs, calibration=held, model=model, time_budget=time_budget, seed=seed, device=device)
+    # Hidden, so that it is never taken for runs, even in their own folder.
+    folder = (checkpoint or output.parent).expanduser() / f".{output.name}.checkpoint"
+    with connected(scheduler) as client, warnings.catch_warnings(action="ignore", category=fitting.CalibrationWarning):
+        runs = source.open()
+        print_findings(runs)
+        held = None
+        if calibration is not None:
+            held = source.alike(calibration, calibration_parameters).open(columns=runs.space.names)
+            print_findings(held)
+        typer.echo(f"Work in progress is kept in {folder}. If the fit is stopped, repeat the command to resume.")
+        surrogate = fitting.fit(
+            runs,
+            calibration=held,
+            model=model,
+            time_budget=time_budget,
+            seed=seed,
+            device=device,
+            scheduler=client,
+            checkpoint=folder,
+            keep_checkpoint=True,
+        )
     surrogate.save(output, overwrite=force)
+    checkpoints.discard_all(folder)
     print_facts(surrogate.describe() | {"Saved": f"{output}. To explore it: confevi-app {output}"})
-    for warning in caught:
-        if warning.category is fitting.CalibrationWarning:
-            raise ConfeviError(str(warning.message))
+    if surrogate.calibration_failure:
+        raise ConfeviError(surrogate.calibration_failure)

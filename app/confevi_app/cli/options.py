@@ -13,6 +13,9 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help="A .confevi file, or
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write the result.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite the output if it exists.")]
 Device = Annotated[str | None, typer.Option(help="Where to compute: cpu, cuda or mps. Default: the best present.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers then do the heavy work.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 Level = Annotated[float, typer.Option("--confidence-level", help="The confidence level, between 0 and 1.")]
 Settings = Annotated[

@@ -5,14 +5,16 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Seed
+from confevi_app.cli.options import Scheduler, Seed
 from confevi_core.errors import ConfeviError
 
 _FAILURES_SHOWN = 3
 
 
 def simulate(
-    solver: Annotated[str, typer.Argument(metavar="SOLVER", help="A TOML file, or plume, plume2d or cloverleaf.")],
+    solver: Annotated[
+        str, typer.Argument(metavar="SOLVER", help="A TOML file, or plume, plume2d, cloverleaf, nyx or ocean.")
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="The folder for the runs.")],
     count: Annotated[int | None, typer.Option("-n", "--count", min=1, help="Draw this many designs at random.")] = None,
     table: Annotated[Path | None, typer.Option(metavar="FILE", help="Run the rows of this table.")] = None,
@@ -20,7 +22,10 @@ def simulate(
         bool, typer.Option("--random", help="The table's rows were drawn at random, so its runs may calibrate.")
     ] = False,
     seed: Seed = 0,
-    workers: Annotated[int | None, typer.Option(min=1, help="Runs at once. Default: one for each core.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Runs at once. Default: one a core, or all a cluster takes.")
+    ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run a solver on many designs, into a folder that `confevi fit` reads. Repeat the command to resume."""
     if (count is None) == (table is None):
@@ -32,7 +37,9 @@ def simulate(
     opened = open_solver(solver)
     designs = read_table(table) if table else count
     try:
-        outcome = simulation.simulate(opened, designs, output, seed=seed, random=random, workers=workers)
+        outcome = simulation.simulate(
+            opened, designs, output, seed=seed, random=random, workers=workers, scheduler=scheduler
+        )
     except KeyboardInterrupt:
         typer.echo(f"Stopped. The finished runs are in {output}; repeat the command to resume.", err=True)
         raise typer.Exit(130) from None

@@ -47,7 +47,9 @@ class Result(StartPart):
         if fitted:
             mark = ("good", f"Saved as {fitted.saved.name}") if fitted.saved else ("hint", "Not saved yet")
             title = html('<h3>The surrogate of {} <small class="{}">{}</small></h3>', fitted.name, *mark)
-            self.report.object = f'<div class="fitted">{title}{facts(fitted.surrogate.describe())}</div>'
+            failure = fitted.surrogate.calibration_failure
+            alert = html('<p class="alert" role="alert">{}</p>', failure) if failure else ""
+            self.report.object = f'<div class="fitted">{title}{alert}{facts(fitted.surrogate.describe())}</div>'
             fill(self.path, shortened(fitted.saved or free_path(fitted.name, MODEL_SUFFIX)))
 
     def _save(self) -> None:
