@@ -113,6 +113,7 @@ def test_a_failed_calibration_keeps_the_model(monkeypatch):
         surrogate = ce.fit(front_runs(25, 0, FLAT), calibration=front_runs(20, 1, FLAT), progress=False)
     assert surrogate.skill > 0.9
     assert surrogate.levels() == ()
+    assert "the disk is full" in surrogate.calibration_failure
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,18 @@ def learn(
     worthwhile = spare and measures.rms.median() > EXACT and len(runs) * fields.shape[1] <= MAX_NETWORK_VALUES
     if kind != "latent" and (kind != "auto" or worthwhile):
         truths, candidate = as_tensor(fields), Candidate(latent, as_tensor(predictions), unseen, {})
-        contest = Contest(truths, held.warped, scaling.varies, shape, runs.groups, seed, device, deadline, progress)
+        contest = Contest(
+            truths,
+            held.warped,
+            scaling.varies,
+            shape,
+            runs.groups,
+            seed,
+            device,
+            deadline,
+            progress,
+            workspace.checkpoint,
+        )
         if kind == "auto":
             candidate = contest.better(candidate)
         else:

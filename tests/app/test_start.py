@@ -1,5 +1,6 @@
 import threading
 import time
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -13,7 +14,7 @@ from confevi_app.panels.start import StartPage
 from confevi_app.previews import preview
 from confevi_app.server.host import host
 from confevi_app.server.workspace import Workspace
-from confevi_app.starting import Start
+from confevi_app.starting import Fitted, Start
 from confevi_core import bundled
 from tests.app.driving import press, until
 
@@ -124,6 +125,12 @@ def test_a_cancelled_fit_keeps_the_earlier_one(start, source, monkeypatch):
         start.find_runs(source)
     start.cancel.set()
     assert idle(start).fitted is earlier
+
+
+def test_a_failed_calibration_is_shown(start, surrogate):
+    page = StartPage(start)
+    start.publish(fitted=Fitted(replace(surrogate, calibration_failure="Calibration failed: <no room>."), "runs"))
+    until(lambda: 'role="alert">Calibration failed: &lt;no room&gt;.' in page.result.report.object)
 
 
 def test_a_damaged_model_file_is_reported(start, tmp_path):
