@@ -1,12 +1,10 @@
-"""How quickly the app answers in a real browser, beside PyVista's and Trame's stock settings (`stock_app.py`).
-
-    python tests/benchmarks/interaction.py [MODEL] [--smoke]
+"""The rows of `speed.py` for the app, in a real browser, beside PyVista's and Trame's stock settings (`stock_app.py`).
 
 Both serve the same 3D model in six volume views of the same size, one after the other. One probe times both: it
 notes when a JPEG that differs from the one before reaches the page.
 """
 
-import argparse
+import math
 import shutil
 import statistics
 import subprocess
@@ -16,8 +14,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from features import importing
+from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from timing import Measure, watching
 
+STOCK_LIMIT = 1 << 22  # voxels. Past it, the baseline is this app on the bundled 64³ model.
 SCREEN = {"width": 1366, "height": 768}
 PROBE = """
 (() => {
@@ -34,6 +35,7 @@ PROBE = """
   window.Blob.prototype = Native.prototype;
 })();
 """
+REFINED = "document.querySelector('figure iframe')?.contentDocument.querySelector('canvas').dataset.refined !== 'false'"
 MOVE = """(slider, position) => {
   arrivals.length = 0;
   slider.value = position;
@@ -44,41 +46,41 @@ MOVE = """(slider, position) => {
 
 
 @contextmanager
-def launched(browser: Browser, *arguments: str) -> Iterator[tuple[Page, float]]:
-    """Start a server and open it. Yields the page, and the seconds until its first picture."""
+def launched(browser: Browser, *arguments: str) -> Iterator[tuple[Page, float, list[int]]]:
+    """Start a server and open it. Yields the page, the seconds to its first picture, and the server's peak memory."""
     page = browser.new_page(viewport=SCREEN)
     page.set_default_timeout(300_000)
     page.add_init_script(PROBE)
     began = time.time()
     with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as server:
         try:
-            page.goto(server.stdout.readline().strip())
-            page.wait_for_function("arrivals.length")
-            yield page, page.evaluate("arrivals[0]") / 1000 - began
+            with watching(server.pid) as peak:
+                page.goto(server.stdout.readline().strip())
+                page.wait_for_function("arrivals.length", polling=100)
+                yield page, page.evaluate("arrivals[0]") / 1000 - began, peak
         finally:
             page.close()
             server.terminate()
 
 
 def settle(page: Page, quiet: float) -> list[float]:
-    """When the frames came, once there has been one and then none for `quiet` seconds."""
-    page.wait_for_function(f"arrivals.length && Date.now() - arrivals.at(-1) > {1000 * quiet}", polling=100)
+    """When the frames came, once the last is no draft and there has been no other for `quiet` seconds."""
+    page.wait_for_function(f"Date.now() - arrivals.at(-1) > {1000 * quiet} && {REFINED}", polling=100)
     return page.evaluate("arrivals")
 
 
-def slide(page: Page, moves: int, quiet: float) -> tuple[float, float]:
-    """Median milliseconds from a move of the first slider to the first new frame, and to the last."""
-    slider, first, last = page.locator("input[type=range]").first, [], []
-    for move in range(moves + 1):
-        began = slider.evaluate(MOVE, 20 + move * 67 % 160)
+def slide(page: Page, slider: Locator, positions: list[int], quiet: float) -> list[float]:
+    """Median seconds from a move of a slider to the first new frame, and to the last."""
+    times = []
+    for position in positions:
+        began = slider.evaluate(MOVE, position)
         frames = settle(page, quiet)
-        first.append(frames[0] - began)
-        last.append(frames[-1] - began)
-    return statistics.median(first[1:]), statistics.median(last[1:])  # the first move warms up
+        times.append(((frames[0] - began) / 1000, (frames[-1] - began) / 1000))
+    return [statistics.median(column) for column in zip(*times[1:] or times, strict=True)]  # the first move warms up
 
 
 def drag(page: Page, box: dict[str, float], seconds: float) -> float:
-    """Frames a second while the mouse turns the camera."""
+    """Seconds a frame while the mouse turns the camera."""
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 4
     page.mouse.move(x, y)
     page.mouse.down()
@@ -89,45 +91,42 @@ def drag(page: Page, box: dict[str, float], seconds: float) -> float:
         page.wait_for_timeout(16)
     count = page.evaluate("arrivals.length")
     page.mouse.up()
-    page.wait_for_timeout(1000 * min(seconds, 3))  # frames still on their way would find the page closed
-    return count / elapsed
+    page.wait_for_timeout(1000 * min(seconds, 1.5))  # frames still on their way would find the page closed
+    return elapsed / max(count, 1)
 
 
-def measure(page: Page, launch: float, picture: str, smoke: bool) -> tuple[list[float], dict[str, float]]:
-    quiet = 0.5 if smoke else 3.0
-    settle(page, quiet)
-    box = page.locator(picture).first.bounding_box()
-    return [*slide(page, 1 if smoke else 9, quiet), drag(page, box, 0.5 if smoke else 6), launch], box
+def explore(browser: Browser, *arguments: str, smoke: bool) -> tuple[dict[str, Measure], list[str]]:
+    """What each action takes, and the size of the picture. Only the app itself has a confidence slider."""
+    ours, moves = arguments[0] == "-c", 1 if smoke else 6
+    quiet, times = 0.2 if smoke else 0.6 if ours else 1.2, {}
+    with launched(browser, *arguments) as (page, launch, peak):
+        settle(page, quiet)
+        box = page.locator("figure iframe" if ours else "#picture").first.bounding_box()
+        slider, positions = page.locator("input[type=range]").first, [20 + move * 67 % 160 for move in range(moves)]
+        times["Slider to first frame"], times["Slider to refined frame"] = slide(page, slider, positions, quiet)
+        if ours:
+            level = page.get_by_role("slider", name="Confidence level")
+            times["Level to first frame"], _ = slide(page, level, [0, 3, 1, 4][:moves], quiet)
+        times["Camera drag, a frame"], times["Launch to first picture"] = drag(page, box, 0.3 if smoke else 4), launch
+    size = [str(round(box[side])) for side in ("width", "height")]
+    return {name: Measure(seconds, peak[0]) for name, seconds in times.items()}, size
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", nargs="?", default="cloverleaf")
-    parser.add_argument("--smoke", action="store_true", help="only check that the benchmark runs")
-    options = parser.parse_args()
+def app(subject, smoke):
+    launch = "-c", "from confevi_app.cli.launch import main; main()", "--no-browser"
+    launch += ("--device", subject.device) if subject.device else ()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        command = "-c", "from confevi_app.cli.launch import main; main()", options.model, "--no-browser"
-        with launched(browser, *command) as (page, launch):
-            ours, box = measure(page, launch, "figure iframe", options.smoke)
-        if options.smoke:
-            print("The app answered. Without --smoke it is timed, beside the stock settings.")
-            return
-        size = [str(round(box[side])) for side in ("width", "height")]
-        with launched(browser, str(Path(__file__).with_name("stock_app.py")), options.model, *size) as (page, launch):
-            stock, _ = measure(page, launch, "#picture", smoke=False)
-    print(f"Six volumes of {options.model} in {' × '.join(size)} pixels\n")
-    print("| | confevi-app | Stock | Speed-up |\n|---|---|---|---|")
-    rows = (
-        "Slider to first frame (ms)",
-        "Slider to refined frame (ms)",
-        "Camera drag (frames/s)",
-        "Launch to picture (s)",
-    )
-    for row, mine, theirs in zip(rows, ours, stock, strict=True):
-        better, worse = (mine, theirs) if "frames/s" in row else (theirs, mine)
-        print(f"| {row} | {mine:.4g} | {theirs:.4g} | {f'{better / worse:.1f}×' if worse else '-'} |")
-
-
-if __name__ == "__main__":
-    main()
+        ours, size = explore(browser, *launch, subject.model(), smoke=smoke)
+        if smoke:
+            baseline, theirs = "Itself", ours
+        elif math.prod(subject.shape or ()) > STOCK_LIMIT:
+            baseline, (theirs, _) = "The app on `cloverleaf`, 64³", explore(browser, *launch, "cloverleaf", smoke=False)
+        else:
+            stock = str(Path(__file__).with_name("stock_app.py")), subject.model(), *size
+            baseline, (theirs, _) = "Stock PyVista and Trame", explore(browser, *stock, smoke=False)
+    for name in ("Slider to first frame", "Slider to refined frame", "Camera drag, a frame"):
+        yield name, ours[name], baseline, theirs[name]
+    yield "Level to first frame", ours["Level to first frame"], "A parameter's slider", ours["Slider to first frame"]
+    libraries = "Importing torch, panel and pyvista", importing("numpy" if smoke else "torch, panel, pyvista")
+    yield "Launch to first picture", ours["Launch to first picture"], *libraries

@@ -64,7 +64,7 @@ class Scene:
     @functools.cached_property
     def devices(self) -> dict[str, str]:
         """Which device computes and which renders, in words."""
-        return {"Computes on": device_name(self._fields.surrogate.device), "Renders on": renderer_name(self.ndim)}
+        return {"Computes on": _device_name(self._fields.surrogate.device), "Renders on": renderer_name(self.ndim)}
 
     def check(self, view: View) -> None:
         """Refuse a view that this model cannot show."""
@@ -247,10 +247,8 @@ class Scene:
         return np.asarray(image)
 
 
-def device_name(device: torch.device) -> str:
-    return (
-        torch.cuda.get_device_name(device) if device.type == "cuda" else "Apple GPU" if device.type == "mps" else "CPU"
-    )
+def _device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
 
 
 def _checked(size: tuple[int, int]) -> tuple[int, int]:
