@@ -12,9 +12,11 @@ from torch import Tensor
 
 from confevi_core.checkpoints import Checkpoint
 from confevi_core.ensemble.splitting import split
+from confevi_core.models.kernel import Kernel
 from confevi_core.models.model import Predictor
 from confevi_core.models.network import Network
 from confevi_core.models.paper import Paper, PaperNetwork
+from confevi_core.models.process import Place
 from confevi_core.models.students import EvidentialStudent, Student, TileStudent
 from confevi_core.models.training import Trainer
 from confevi_core.progress import Progress
@@ -35,7 +37,9 @@ class Candidate(NamedTuple):
 @dataclass(frozen=True)
 class Contest:
     fields: Tensor
-    warped: Tensor
+    held: Place
+    kernel: Kernel
+    """What warps the designs for the compact network."""
     varies: Tensor
     shape: tuple[int, ...]
     groups: np.ndarray
@@ -96,15 +100,14 @@ class Contest:
         random = torch.Generator().manual_seed(self.seed)
         student: Student
         if paper is None:
-            student = TileStudent(
-                self._placed(Network.new(self.shape, self.warped, random)), self.fields, self.varies, random
-            )
+            network = replace(Network.new(self.shape, self.kernel.warp(self.held.units), random), kernel=self.kernel)
+            student = TileStudent(self._placed(network), self.fields, self.varies, random)
         else:
-            student = EvidentialStudent(
-                self._placed(paper.build(self.shape, self.warped.shape[1], random)), self.fields, self.varies
-            )
+            built = paper.build(self.shape, self.held.units.shape[1], random)
+            student = EvidentialStudent(self._placed(built), self.fields, self.varies)
         tick, name = partial(self.progress, stage), "network-" + "-".join(re.findall(r"\w+", stage))
-        return Trainer(student, self.fields, self.warped, self.varies, random, tick, self.checkpoint, name)
+        warped = student.network.inputs(self.held)
+        return Trainer(student, self.fields, warped, self.varies, random, tick, self.checkpoint, name)
 
     def _placed(self, network: Kind) -> Kind:
         return replace(network, weights={name: weight.to(self.device) for name, weight in network.weights.items()})
@@ -114,7 +117,7 @@ class Contest:
         return split(self.groups, min(max(VALIDATION_SHARE, MIN_VALIDATION / count), 0.25), self.seed)
 
     def _predict(self, network: Network | PaperNetwork, run: int) -> Tensor:
-        return network.fields(self.warped[run : run + 1])[0].cpu() * self.varies
+        return network.fields(network.inputs(self.held)[run : run + 1])[0].cpu() * self.varies
 
     def _error(self, prediction: Tensor, run: int) -> float:
         return float((prediction - self.fields[run]).norm()) + 1e-30

@@ -1,7 +1,7 @@
 """The Gaussian-process kernel over designs, fitted by marginal likelihood in float64."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 MAX_FIT_RUNS = 500  # the likelihood costs n³, and the few settings of a kernel are well known by then
 STEPS = 60
+NEARLY = 1.5  # the difference of bends within which an axis is as good as logarithmic
 
 
 class Points(NamedTuple):
@@ -44,6 +45,14 @@ class Kernel:
         bend = torch.where(self.bend.abs() < 1e-6, 1e-6, self.bend)
         rise = torch.expm1(bend)
         return (torch.log1p(rise * inside) + (units - inside) * rise / (1 + rise * inside)) / bend - 0.5
+
+    def in_ratios(self, zeros: Tensor) -> "Kernel":
+        """With a true logarithm for each axis that is bent nearly so. `zeros` (d,) is where each parameter is 0.
+
+        Physics mostly follows ratios and products of the parameters, which are then straight lines.
+        """
+        bend = torch.log1p(self.span / (self.origin - zeros))
+        return replace(self, bend=bend.where((zeros < self.origin) & ((bend - self.bend).abs() < NEARLY), self.bend))
 
     def embed(self, units: Tensor) -> Points:
         return self.embed_warped(self.warp(units))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from confevi_core.ensemble.ensemble import Ensemble
+from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.evidence import Evidence
 from confevi_core.models.basis import fit_latent
 from confevi_core.models.choosing import Candidate, Contest
@@ -81,7 +82,8 @@ def learn(
         truths, candidate = as_tensor(fields), Candidate(latent, as_tensor(predictions), unseen, {})
         contest = Contest(
             truths,
-            held.warped,
+            held,
+            process.kernel.in_ratios(_zeros(runs.space)),
             scaling.varies,
             shape,
             runs.groups,
@@ -110,3 +112,9 @@ def learn(
     unexplained = float(measures.error[unseen].square().sum() / measures.departure[unseen].square().sum())
     skill, errors = 1 - unexplained * (1 - 1 / len(runs)) ** 2, np.where(unseen, measures.relative.numpy(), np.nan)
     return Learned(Model(scaling, process, predictor, run_errors, head), judges, lessons, errors, skill)
+
+
+def _zeros(space: ParameterSpace) -> Tensor:
+    """Where each parameter is 0, in the unit box. NaN for those already in log."""
+    places = [np.nan if item.log else item.low / (item.low - item.high) for item in space.parameters]
+    return torch.tensor(places, dtype=torch.float64)

@@ -17,15 +17,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad, rms_norm, silu
 
+from confevi_core.models.kernel import Kernel
 from confevi_core.models.process import Place
 
+DESIGN_LAYERS = ("code", "mix", "direct", "style")
+"""The start of the names of the layers that see only the design."""
 BLOCKS = 8  # in a tile
 MAX_TILES = 2048  # a larger grid gets larger blocks
 CODE, CODE_LAYERS = 128, 3
 
 
 class Size(NamedTuple):
-    mixes: int = 20
+    mixes: int = 24
+    block_mixes: int = 4
     tile_width: int = 112
     tile_layers: int = 2
     block_width: int = 80
@@ -77,12 +81,14 @@ def _doubled(edges: list[int], shape: tuple[int, ...], times: int) -> list[int]:
 class Network:
     shape: tuple[int, ...]
     weights: dict[str, Tensor]
+    kernel: Kernel | None = None
+    """What warps a design for it, if not the process's kernel."""
 
     @classmethod
     def new(cls, shape: tuple[int, ...], designs: Tensor, random: torch.Generator, size: Size = COMPACT) -> "Network":
         """An untrained network for these warped designs (runs, d)."""
         tiling, d = Tiling(shape), designs.shape[1]
-        mixes, tile_width, tile_layers, block_width, block_layers = size
+        mixes, block_mixes, tile_width, tile_layers, block_width, block_layers = size
         sizes = {f"code{i}": (CODE, CODE if i else d) for i in range(CODE_LAYERS)}
         sizes |= {"mix": (mixes, CODE), "direct": (mixes, d), "style": (2 * tile_width + 1, CODE)}
         for i in range(tile_layers):
@@ -95,11 +101,15 @@ class Network:
             weights[name] = torch.randn(outputs, inputs, generator=random) * gain
             weights[f"{name}.bias"] = torch.randn(outputs, generator=random) * gain * (name != "voxels")
         weights["tile.grid"] = torch.randn(tiling.tiles, 1 + mixes, tile_width, generator=random) * 0.3 / mixes**0.5
-        weights["block.grid"] = torch.randn(tiling.tiles, 1, BLOCKS * block_width, generator=random) * 0.3
+        weights["block.grid"] = torch.randn(tiling.tiles, 1 + block_mixes, BLOCKS * block_width, generator=random)
+        weights["block.grid"] *= 0.3 / math.sqrt(1 + block_mixes)
         return cls(shape, weights)
 
     def __call__(self, place: Place) -> Tensor:
-        return self.fields(place.warped)
+        return self.fields(self.inputs(place))
+
+    def inputs(self, place: Place) -> Tensor:
+        return place.warped if self.kernel is None else self.kernel.warp(place.units)
 
     def fields(self, warped: Tensor) -> Tensor:
         """(n, voxels)."""
@@ -137,7 +147,9 @@ class Network:
         for i in layers("widen"):
             gate, value = layer(f"widen{i}", rms_norm(x, x.shape[2:], eps=1e-3)).chunk(2, 2)
             x = x + layer(f"narrow{i}", silu(gate) * value)
-        x = (layer("split", x) + grid("block.grid")).unflatten(2, (BLOCKS, -1))
+        features = grid("block.grid")
+        near = mix[:, : features.shape[1]].to(dtype).expand(len(x), -1, -1)
+        x = layer("split", x).baddbmm(near, features).unflatten(2, (BLOCKS, -1))
         for i in layers("block"):
             x = x + layer(f"block{i}", silu(x))
         return layer("voxels", x).flatten(2), size.clamp(-8, 5).exp()
@@ -163,4 +175,4 @@ class Network:
         rows, within = (slots % size).unique(return_inverse=True)
         last = {name: self.weights[name][rows] for name in ("voxels", "voxels.bias")}
         network, picks = replace(self, weights=self.weights | last), slots // size * len(rows) + within
-        return lambda place: network.tiles(place.warped).index_select(1, picks)
+        return lambda place: network.tiles(self.inputs(place)).index_select(1, picks)

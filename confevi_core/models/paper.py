@@ -55,6 +55,9 @@ class PaperNetwork:
     def __call__(self, place: Place) -> Tensor:
         return self.fields(place.warped)
 
+    def inputs(self, place: Place) -> Tensor:
+        return place.warped
+
     def fields(self, warped: Tensor) -> Tensor:
         return self.evidence(warped).gamma
 

@@ -18,6 +18,7 @@ REFITS = 6
 class Place(NamedTuple):
     """Where n designs stand among the training runs."""
 
+    units: Tensor  # (n, d)
     warped: Tensor  # (n, d)
     amplitude: Tensor  # (n,)
     correlation: Tensor  # (n, runs)
@@ -43,7 +44,7 @@ class Process:
         weights = torch.addr(whitened, share, ones) @ whitening
         low, high, span = self._box
         overshoot = torch.linalg.vector_norm((units - units.clamp(low, high)) / span, dim=1)
-        return Place(warped, points.amplitude, correlation, weights, variance.clamp_min(1e-14), overshoot)
+        return Place(units, warped, points.amplitude, correlation, weights, variance.clamp_min(1e-14), overshoot)
 
     @cached_property
     def _box(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -99,7 +100,8 @@ def fit_process(units: Tensor, modes: Modes, groups: np.ndarray, workspace: Work
         weights[held] = _leave_out(fit(np.flatnonzero(~held), fold + 1), units, labels)[0][held]
     points = kernel.embed(units)
     correlation = kernel.correlation(points.position, points.position)
-    places = Place(kernel.warp(units), points.amplitude, correlation, weights, variance, torch.zeros_like(variance))
+    inside = torch.zeros_like(variance)
+    places = Place(units, kernel.warp(units), points.amplitude, correlation, weights, variance, inside)
     return Process(kernel, units), places
 
 

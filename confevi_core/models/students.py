@@ -9,13 +9,14 @@ from torch.optim import Adam, AdamW, Optimizer
 
 from confevi_core.devices import has_bfloat16
 from confevi_core.models.muon import Muon
-from confevi_core.models.network import Network
+from confevi_core.models.network import DESIGN_LAYERS, Network
 from confevi_core.models.paper import PaperNetwork
 from confevi_core.models.targets import Targets
 
 ERROR_POWER = 0.2
 """Of a run's squared error. At 1 the few violent runs would take all the attention, and near 0 the calmest would."""
-GRID_DECAY, MATRIX_DECAY = 0.02, 0.06
+GRID_DECAY, MATRIX_DECAY, DESIGN_DECAY = 0.008, 0.03, 0.25
+"""The layers that see only the design have one example a run, and would learn each violent run by heart."""
 BATCHES = {False: (48, 48), True: (64, 192)}
 """The runs and the tiles of a step, without CUDA and with it."""
 
@@ -50,14 +51,16 @@ class TileStudent:
     def optimisers(self) -> list[Optimizer]:
         weights = {name: w for name, w in self.network.weights.items() if name not in ("middle", "spread")}
         grids = [w.requires_grad_() for w in weights.values() if w.ndim == 3]
-        matrices = [w.requires_grad_() for w in weights.values() if w.ndim == 2]
+        matrices = {name: w.requires_grad_() for name, w in weights.items() if w.ndim == 2}
+        design = [matrices.pop(name) for name in list(matrices) if name.startswith(DESIGN_LAYERS)]
         biases = [w.requires_grad_() for w in weights.values() if w.ndim == 1]
         groups = [
             {"params": grids, "lr": 0.04, "weight_decay": GRID_DECAY},
             {"params": biases, "lr": 0.003, "weight_decay": 0},
         ]
         adam = AdamW(groups, betas=(0.9, 0.99), eps=1e-12, fused=True, capturable=self.replayable)
-        return [adam, Muon(matrices, 0.018, MATRIX_DECAY, self._dtype)]
+        decays = ((design, DESIGN_DECAY), (list(matrices.values()), MATRIX_DECAY))
+        return [adam, *(Muon(some, 0.018, decay, self._dtype) for some, decay in decays)]
 
     def loss(self, warped: Tensor, runs: Tensor) -> Tensor:
         tiles, importance = self._draw()
