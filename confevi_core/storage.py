@@ -23,6 +23,7 @@ from confevi_core.ensemble.space import Parameter, ParameterSpace
 from confevi_core.errors import ConfeviError
 from confevi_core.files import replacing
 from confevi_core.ledger import Ledger
+from confevi_core.models.atlas import Atlas, LearnedAtlas
 from confevi_core.models.kernel import Kernel
 from confevi_core.models.latent import Latent
 from confevi_core.models.model import Model
@@ -30,24 +31,32 @@ from confevi_core.models.network import Network
 from confevi_core.models.paper import PaperNetwork
 from confevi_core.models.process import Process
 from confevi_core.models.run_errors import RunErrors
-from confevi_core.models.voxel_errors import Atlas, VoxelErrors
+from confevi_core.models.voxel_errors import VoxelErrors
 from confevi_core.roster import Roster
 from confevi_core.scaling import Scaling
 from confevi_core.validation import Validation
 
-FORMAT = 1
-"""The records' names and fields are part of the format: changing one needs a new number, and a migration."""
+FORMAT = 2
+"""The records' names and fields are part of the format: changing one needs a new number, and a migration.
+
+Format 1 has no `LearnedAtlas` and no `Network.kernel`, whose default gives those files their own answers.
+"""
 
 _RECORDS = {
     kind.__name__: kind
     for kinds in (
         (Model, Scaling, Process, Kernel, Latent, Network, PaperNetwork, RunErrors, VoxelErrors, Atlas),
         (Calibration, Intervals, Ledger, ParameterSpace, Parameter, Validation),
-        (QuantityErrors, Quantity, BlockErrors, Roster),
+        (QuantityErrors, Quantity, BlockErrors, Roster, LearnedAtlas),
     )
     for kind in kinds
 }
-_NARROW = {"Latent": ("basis",), "Atlas": ("maps",), "VoxelErrors": ("noise_share", "log_usual")}
+_NARROW = {
+    "Latent": ("basis",),
+    "Atlas": ("maps",),
+    "LearnedAtlas": ("usual", "root"),
+    "VoxelErrors": ("noise_share", "log_usual"),
+}
 """Large fields that stay in two bytes a value in memory, where the file has them so."""
 _DAMAGE = (SafetensorError, ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError)
 

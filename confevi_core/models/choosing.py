@@ -14,7 +14,7 @@ from confevi_core.checkpoints import Checkpoint
 from confevi_core.ensemble.splitting import split
 from confevi_core.models.kernel import Kernel
 from confevi_core.models.model import Predictor
-from confevi_core.models.network import Network
+from confevi_core.models.network import COMPACT, Network, Size
 from confevi_core.models.paper import Paper, PaperNetwork
 from confevi_core.models.process import Place
 from confevi_core.models.students import EvidentialStudent, Student, TileStudent
@@ -59,33 +59,41 @@ class Contest:
                 np.log([self._error(self._predict(network, run), run) for run in validate]).mean() - reference
             )
 
-        trainer = self._trainer(None, "Trying a network")
+        trainer = self._trainer(COMPACT, "Trying a network")
         trial, _ = trainer.train(learn, validate, TRIAL_SHARE * self._left, effort=TRIAL_EFFORT, finish=False)
         if not ratio(trial) < PROMISING:
             return latent
-        held, final = self._trainer(None, "Training the network").train(learn, validate, self._left)
+        held, final = self._trainer(COMPACT, "Training the network").train(learn, validate, self._left)
         return self._candidate(final, held, validate, latent.predictions) if ratio(held) < 1 else latent
 
-    def network(self, paper: Paper | None, predictions: Tensor) -> Candidate:
+    def network(self, kind: Size | Paper, predictions: Tensor) -> Candidate:
         """A network, with some runs held out for most of its training. It overwrites `predictions`."""
         learn, validate = self._split()
-        held, final = self._trainer(paper, "Training the network").train(learn, validate, self._left)
+        held, final = self._trainer(kind, "Training the network").train(learn, validate, self._left)
         return self._candidate(final, held, validate, predictions)
 
-    def cross_validated(self, paper: Paper | None, predictions: Tensor) -> Candidate:
+    def cross_validated(self, kind: Size | Paper, predictions: Tensor) -> Candidate:
         """A network on all runs, after one for each fold, so that every run has a held-out prediction."""
         folds, judges = np.unique(self.groups, return_inverse=True)[1] % FOLDS, {}
         none, effort = np.zeros(0, int), 0.25
         for fold in np.unique(folds):
-            trainer = self._trainer(paper, f"Training the network, fold {fold + 1} of {FOLDS}")
+            trainer = self._trainer(kind, f"Training the network, fold {fold + 1} of {FOLDS}")
             network, _ = trainer.train(
                 np.flatnonzero(folds != fold), none, self._left / (FOLDS + 1 - fold), effort=effort
             )
             for run in np.flatnonzero(folds == fold).tolist():
                 predictions[run], judges[run] = self._predict(network, run), network
-        trainer = self._trainer(paper, "Training the network")
+        trainer = self._trainer(kind, "Training the network")
         final, _ = trainer.train(np.arange(len(folds)), none, self._left, effort=effort)
         return Candidate(final, predictions, np.ones(len(folds), bool), judges)
+
+    def sketch(self, runs: np.ndarray, size: Size, steps: int, seconds: float) -> Network:
+        """A network of this size, briefly trained on these runs, on the CPU when it is done."""
+        trainer = self._trainer(size, "Learning where the errors are")
+        effort = steps * trainer.student.batch / (trainer.student.passes * len(runs))
+        network, _ = trainer.train(runs, runs[:0], seconds, effort=effort)
+        assert isinstance(network, Network)
+        return _placed(network, torch.device("cpu"))
 
     def _candidate(
         self, final: Network | PaperNetwork, held: Network | PaperNetwork, validate: np.ndarray, predictions: Tensor
@@ -96,21 +104,20 @@ class Contest:
         unseen = np.isin(np.arange(len(predictions)), validate)
         return Candidate(final, predictions, unseen, dict.fromkeys(validate.tolist(), held))
 
-    def _trainer(self, paper: Paper | None, stage: str) -> Trainer:
+    def _trainer(self, kind: Size | Paper, stage: str) -> Trainer:
         random = torch.Generator().manual_seed(self.seed)
         student: Student
-        if paper is None:
-            network = replace(Network.new(self.shape, self.kernel.warp(self.held.units), random), kernel=self.kernel)
-            student = TileStudent(self._placed(network), self.fields, self.varies, random)
+        if isinstance(kind, Size):
+            network = Network.new(self.shape, self.kernel.warp(self.held.units), random, kind)
+            student = TileStudent(
+                _placed(replace(network, kernel=self.kernel), self.device), self.fields, self.varies, random
+            )
         else:
-            built = paper.build(self.shape, self.held.units.shape[1], random)
-            student = EvidentialStudent(self._placed(built), self.fields, self.varies)
+            built = kind.build(self.shape, self.held.units.shape[1], random)
+            student = EvidentialStudent(_placed(built, self.device), self.fields, self.varies)
         tick, name = partial(self.progress, stage), "network-" + "-".join(re.findall(r"\w+", stage))
         warped = student.network.inputs(self.held)
         return Trainer(student, self.fields, warped, self.varies, random, tick, self.checkpoint, name)
-
-    def _placed(self, network: Kind) -> Kind:
-        return replace(network, weights={name: weight.to(self.device) for name, weight in network.weights.items()})
 
     def _split(self) -> tuple[np.ndarray, np.ndarray]:
         count = len(np.unique(self.groups))
@@ -125,3 +132,7 @@ class Contest:
     @property
     def _left(self) -> float:
         return self.deadline - time.monotonic()
+
+
+def _placed(network: Kind, device: torch.device) -> Kind:
+    return replace(network, weights={name: weight.to(device) for name, weight in network.weights.items()})

@@ -11,11 +11,12 @@ from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.evidence import Evidence
 from confevi_core.models.basis import fit_latent
+from confevi_core.models.charting import chart, learn_atlas
 from confevi_core.models.choosing import Candidate, Contest
 from confevi_core.models.lessons import Lessons, fit_voxel_errors
 from confevi_core.models.measuring import measure
 from confevi_core.models.model import Model, Predictor
-from confevi_core.models.network import Network
+from confevi_core.models.network import COMPACT, Network
 from confevi_core.models.paper import Paper, PaperNetwork
 from confevi_core.models.process import fit_process
 from confevi_core.models.run_errors import fit_run_errors
@@ -25,6 +26,7 @@ from confevi_core.workspace import Workspace
 
 MIN_NETWORK_RUNS = 64  # with fewer, too few can be spared to tell which model is better
 MAX_NETWORK_VALUES = 1 << 30  # a network reads the runs at random, so "auto" tries none on over 4 GB of them
+CHARTING_SHARE, MAX_CHARTING = 0.05, 300  # of a network's time, and seconds: for learning where its errors are
 EXACT = 5e-3  # a standardised rms error of the latent model that no network reaches
 
 
@@ -78,18 +80,20 @@ def learn(
     )
     spare = not cross_validate and len(np.unique(runs.groups)) >= MIN_NETWORK_RUNS and now < deadline
     worthwhile = spare and measures.rms.median() > EXACT and len(runs) * fields.shape[1] <= MAX_NETWORK_VALUES
+    latent_rms, charting = measures.rms, min(CHARTING_SHARE * (deadline - now), MAX_CHARTING)
     if kind != "latent" and (kind != "auto" or worthwhile):
         truths, candidate = as_tensor(fields), Candidate(latent, as_tensor(predictions), unseen, {})
+        kernel, until = process.kernel.in_ratios(_zeros(runs.space)), deadline - charting
         contest = Contest(
             truths,
             held,
-            process.kernel.in_ratios(_zeros(runs.space)),
+            kernel,
             scaling.varies,
             shape,
             runs.groups,
             seed,
             device,
-            deadline,
+            until,
             progress,
             workspace.checkpoint,
         )
@@ -97,7 +101,7 @@ def learn(
             candidate = contest.better(candidate)
         else:
             train = contest.cross_validated if cross_validate else contest.network
-            candidate = train(kind if isinstance(kind, Paper) else None, candidate.predictions)
+            candidate = train(kind if isinstance(kind, Paper) else COMPACT, candidate.predictions)
         if candidate.predictor is not latent:
             fields, (predictor, predictions, unseen, judges) = truths, candidate
             measures = measure(scaling, truths, candidate.predictions, progress)
@@ -107,7 +111,12 @@ def learn(
     lessons = Lessons(fields, predictions, measures.rms, scaling.base, held, expected, runs.groups)
     head = None
     if not isinstance(kind, Paper):
-        head = fit_voxel_errors(lessons, unseen, noise, process.kernel.stretch, scaling.varies, shape, progress)
+        atlas = (
+            chart(lessons, process.kernel.stretch, progress)
+            if unseen.all()
+            else learn_atlas(lessons, np.flatnonzero(~unseen), latent_rms, contest, charting)
+        )
+        head = fit_voxel_errors(lessons, unseen, noise, atlas, scaling.varies, shape, progress)
     # A run's distance from the mean of the others is n/(n-1) times that from the mean of all.
     unexplained = float(measures.error[unseen].square().sum() / measures.departure[unseen].square().sum())
     skill, errors = 1 - unexplained * (1 - 1 / len(runs)) ** 2, np.where(unseen, measures.relative.numpy(), np.nan)

@@ -8,14 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
+from confevi_core.models.atlas import Atlas, LearnedAtlas
 from confevi_core.models.process import Place
 from confevi_core.models.run_errors import ErrorSize
 from confevi_core.models.texture import texture
-from confevi_core.models.voxel_errors import CLUES, Atlas, VoxelErrors
+from confevi_core.models.voxel_errors import CLUES, VoxelErrors
 from confevi_core.progress import Progress
-from confevi_core.scratch import Table, blocks, slabs
+from confevi_core.scratch import Table
 
-ANCHORS, HIDDEN = 7, 8
+HIDDEN = 8
 SAMPLES, BATCH, STEPS = 400_000, 4096, 400
 MAX_TEACHING_VOXELS = 1 << 27
 MEAN_SIZE = 0.77  # of an error, in standard deviations, for tails a little heavier than a Gaussian's
@@ -37,10 +38,13 @@ class Lessons:
         return (self.fields[run] - self.predictions[run]).abs_().div_(float(self.rms[run]) + 1e-30)
 
     def clues(self, head: VoxelErrors, run: int) -> Tensor:
-        """The clues of a training run, as if its group had not been seen."""
-        mates = np.flatnonzero(self.groups == self.groups[run]).tolist()
-        own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
-        maps = head.atlas.read(self.held.warped[run : run + 1], own)
+        """The clues of an unseen training run, as if its group had not been seen."""
+        if isinstance(head.atlas, LearnedAtlas):
+            maps = head.atlas(Place(*(part[run : run + 1] for part in self.held)))(slice(None))
+        else:
+            mates = np.flatnonzero(self.groups == self.groups[run]).tolist()
+            own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
+            maps = head.atlas.read(self.held.warped[run : run + 1], own)
         gamma = self.predictions[run]
         return head.clues(gamma, texture(self.base, gamma, head.shape), self.expected[run], maps)
 
@@ -49,7 +53,7 @@ def fit_voxel_errors(
     lessons: Lessons,
     unseen: np.ndarray,
     noise: tuple[Tensor, Tensor],
-    stretch: Tensor,
+    atlas: Atlas | LearnedAtlas,
     varies: Tensor,
     shape: tuple[int, ...],
     progress: Progress,
@@ -63,7 +67,7 @@ def fit_voxel_errors(
         "tails": torch.ones(()),
     }
     share, log_usual = noise[0].half(), (noise[1].log() / 2).half()
-    head = VoxelErrors(shape, _chart(lessons, stretch, progress), share, log_usual, weights)
+    head = VoxelErrors(shape, atlas, share, log_usual, weights)
     teachers = np.flatnonzero(unseen)[: max(MAX_TEACHING_VOXELS // len(varies), 16)]
     live, samples = varies.nonzero()[:, 0], []
     for done, run in enumerate(teachers):
@@ -73,27 +77,6 @@ def fit_voxel_errors(
         columns = [errors / size.beyond, torch.full_like(errors, math.log(size.rms)), share[voxels], log_usual[voxels]]
         samples.append(torch.cat([torch.stack(columns), lessons.clues(head, run)[:, voxels]]))
     return _train(head, torch.cat(samples, 1).T.contiguous(), random, progress)
-
-
-def _chart(lessons: Lessons, stretch: Tensor, progress: Progress) -> Atlas:
-    """Anchors spread over the designs by a few rounds of k-means, in the directions that matter to the kernel."""
-    scale = (stretch - stretch.max()).exp()
-    points = lessons.held.warped * scale
-    centres = points[torch.linspace(0, len(points) - 1, min(ANCHORS, 1 + len(points) // 16)).long()]
-    for _ in range(10):
-        nearest = torch.cdist(points, centres).argmin(1)
-        centres = centres.index_add(0, nearest, points) / (1 + nearest.bincount(minlength=len(centres)))[:, None]
-    reach = (points - centres[nearest]).square().sum(1).mean().sqrt().clamp_min(1e-6) * 0.6
-    maps = torch.empty(1 + len(centres), len(lessons.base), dtype=torch.bfloat16)
-    atlas = Atlas(centres / scale, reach / scale, maps, torch.zeros(0))
-    memberships = atlas.memberships(lessons.held.warped).float()
-    weights = (memberships / (lessons.rms[:, None] + 1e-30)).T.float()
-    for columns in slabs(lessons.fields):
-        progress("Mapping the errors", columns.start / len(lessons.base))
-        fields, predictions = lessons.fields[:, columns], lessons.predictions[:, columns]
-        for part in blocks(fields):
-            maps[:, columns][:, part] = weights @ (fields[:, part] - predictions[:, part]).abs_()
-    return replace(atlas, counts=memberships.sum(0))
 
 
 def _train(head: VoxelErrors, samples: Tensor, random: torch.Generator, progress: Progress) -> VoxelErrors:

@@ -1,21 +1,19 @@
 """Where in a run the error will be: the evidence head, which learns from errors on runs the model had not seen."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from confevi_core.evidence import Evidence
+from confevi_core.models.atlas import Atlas, LearnedAtlas
 from confevi_core.models.process import Place
 from confevi_core.models.run_errors import ErrorSize
 from confevi_core.models.texture import Texture
 from confevi_core.voxelwise.maths import ONE, Perceptron, Values, at_most, exp, perceive, rough_log, sqrt
-from confevi_core.voxelwise.running import apply, mixed
+from confevi_core.voxelwise.running import apply
 from confevi_core.voxelwise.slabs import each, empty
 
 CLUES = 6
@@ -23,56 +21,21 @@ FLOOR = np.float32(3e-3)  # of a clue, as a share of the run's typical error
 
 
 @dataclass(frozen=True)
-class Atlas:
-    """Maps of where the errors were: one for all runs, and one for the runs near each of a few anchor designs."""
-
-    anchors: Tensor  # (anchors, d), in warped coordinates
-    reach: Tensor  # (d,)
-    maps: Tensor  # (1 + anchors, voxels), bfloat16: sums of |error| over its run's rms
-    counts: Tensor  # (1 + anchors,)
-
-    def memberships(self, warped: Tensor) -> Tensor:
-        """(n, 1 + anchors). Most are exactly 0, so that a design reads only two or three maps."""
-        near = torch.softmax(-((warped[:, None] - self.anchors) / self.reach).square().sum(2), 1)
-        return pad((near - 0.01).clamp_min(0), (1, 0), value=1.0)
-
-    def blend(self, warped: Tensor, left_out: Tensor | int = 0) -> Tensor:
-        """(2, 1 + anchors): the weights of the maps in the usual map, and in one design's local map."""
-        near, counts = self.memberships(warped)[0].numpy(), (self._counts - left_out).numpy()
-        usual = np.zeros_like(near)
-        usual[0] = near[0] = 1 / max(counts[0], 1)  # one run's worth of it steadies the local map where few are near
-        return torch.from_numpy(np.stack([usual, near / (1 + near[1:] @ counts[1:])]))
-
-    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
-        """The usual and the local map (2, voxels) of one design, less some runs' (memberships, pattern)."""
-        runs = list(without)
-        blend = self.blend(warped, sum(memberships for memberships, _ in runs))
-        maps = mixed(blend, self.maps)
-        for memberships, pattern in runs:
-            maps.addr_((blend @ memberships).to(maps), pattern, alpha=-1)
-        return maps.clamp_min_(0)
-
-    @cached_property
-    def _counts(self) -> Tensor:
-        return self.counts.cpu().double()
-
-
-@dataclass(frozen=True)
 class VoxelErrors:
     """A small network, the same for every voxel, from local clues to the deviation of the error there."""
 
     shape: tuple[int, ...]
-    atlas: Atlas
+    atlas: Atlas | LearnedAtlas
     noise_share: Tensor  # (voxels,), float16
     log_usual: Tensor  # (voxels,), float16: the log of the rms error at which that share holds
     weights: dict[str, Tensor]
 
     def __call__(self, gamma: Tensor, texture: Callable[[slice], Texture], place: Place, size: ErrorSize) -> Evidence:
         """The evidence of one design, from its prediction `gamma` (voxels,) and the `texture` of any slab of it."""
-        blend = self.atlas.blend(place.warped)
+        maps = self.atlas(place)
 
         def clues(cells: slice) -> Tensor:
-            return self.clues(gamma[cells], texture(cells), size, mixed(blend, self.atlas.maps, cells))
+            return self.clues(gamma[cells], texture(cells), size, maps(cells))
 
         return self._judge(gamma, clues, size)
 
@@ -98,8 +61,7 @@ class VoxelErrors:
 
     def at(self, cells: Tensor, shape: tuple[int, ...]) -> "VoxelErrors":
         """For only these voxels, which form a grid of this shape."""
-        atlas = replace(self.atlas, maps=self.atlas.maps[:, cells])
-        return VoxelErrors(shape, atlas, self.noise_share[cells], self.log_usual[cells], self.weights)
+        return VoxelErrors(shape, self.atlas.at(cells), self.noise_share[cells], self.log_usual[cells], self.weights)
 
     def _judge(self, gamma: Tensor, clues: Callable[[slice], Tensor], size: ErrorSize) -> Evidence:
         aleatoric, epistemic = (empty(len(gamma), like=gamma) for _ in range(2))
