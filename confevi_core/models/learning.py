@@ -65,8 +65,8 @@ def learn(
 ) -> Learned:
     """`cross_validate` asks for a held-out prediction of every run, which only the latent model gives for free."""
     start, shape, progress = time.monotonic(), runs.grid.shape, workspace.progress
-    scaling, fields, modes = standardise(runs, workspace)
-    process, held = fit_process(torch.from_numpy(runs.space.to_unit(runs.designs)), modes, runs.groups, workspace)
+    scaling, fields, modes, judged = standardise(runs, workspace)
+    process, held = fit_process(torch.from_numpy(runs.space.to_unit(runs.designs)), judged, runs.groups, workspace)
     latent, predictions, measures, noise = fit_latent(scaling, fields, modes, process, held, shape, workspace)
     predictor: Predictor = latent
     judges: dict[int, Network | PaperNetwork] = {}

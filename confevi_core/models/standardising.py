@@ -34,8 +34,12 @@ class _Origin:
         return self.first[columns] * np.exp(departure) if self.log else self.first[columns] + self.span * departure
 
 
-def standardise(runs: Ensemble, workspace: Workspace) -> tuple[Scaling, Tensor | Table, Modes]:
-    """The scaling of these runs, their standardised fields (runs, voxels), and the modes of those."""
+def standardise(runs: Ensemble, workspace: Workspace) -> tuple[Scaling, Tensor | Table, Modes, Modes]:
+    """The scaling of these runs, their standardised fields (runs, voxels), and two sets of modes.
+
+    The first are those of the standardised fields. The second count each voxel as an error in the field's own units
+    does, which in log is in proportion to its typical value.
+    """
     (low, high), count = runs.limits, len(runs)
     first = np.where(runs.mask, runs.read(0), math.nan).ravel()
     origin = _Origin(first, 1.0 if runs.log else (high - low) or 1.0, runs.log)
@@ -44,19 +48,23 @@ def standardise(runs: Ensemble, workspace: Workspace) -> tuple[Scaling, Tensor |
     dtype = np.dtype(f"f{max(int(run['bytes']) for run in read)}")
 
     centre, offset = torch.from_numpy(np.empty(len(first), dtype)), torch.empty(len(first))
-    varies, gram = torch.empty(len(first), dtype=torch.bool), torch.zeros(count, count, dtype=torch.float64)
-    parts, task = slabs(table), partial(_correlate, origin, dtype, table)
+    varies = torch.empty(len(first), dtype=torch.bool)
+    gram, weighted = torch.zeros(2, count, count, dtype=torch.float64)
+    parts, task = slabs(table), partial(_correlate, origin, dtype, high, table)
     for columns, part in zip(
         parts, workspace.each("Finding modes", "fields-gram", task, len(parts), table), strict=True
     ):
         centre[columns], offset[columns], varies[columns] = part["centre"], part["offset"], part["varies"]
         gram += part["gram"]
+        weighted += part["weighted"]
     deviation = math.sqrt(float(gram.trace()) / count / int(runs.mask.sum()))
     if deviation == 0:
         raise ConfeviError(f"All {count} runs hold the same {runs.grid.name!r}, so there is nothing to learn.")
     floor = None if low < 0 else max(low / 1000, float(np.finfo(dtype).tiny)) if low else 0.0
     scaling = Scaling(centre, varies, origin.span * deviation, runs.log, floor)
-    return scaling, standardised(table, offset, 1 / deviation), Modes.of(gram / deviation**2)
+    modes = Modes.of(gram / deviation**2)
+    judged = Modes.of(weighted / weighted.trace()) if weighted.trace() > 0 else modes
+    return scaling, standardised(table, offset, 1 / deviation), modes, judged
 
 
 def _read(runs: Ensemble, origin: _Origin, table: Tensor | Table, run: int) -> Tensors:
@@ -68,15 +76,18 @@ def _read(runs: Ensemble, origin: _Origin, table: Tensor | Table, run: int) -> T
     return {"bytes": torch.tensor(values.itemsize)}
 
 
-def _correlate(origin: _Origin, dtype: np.dtype, table: Tensor | Table, index: int) -> Tensors:
-    """One slab's mean, as values and as a departure, and the Gram matrix of the runs about it."""
+def _correlate(origin: _Origin, dtype: np.dtype, peak: float, table: Tensor | Table, index: int) -> Tensors:
+    """One slab's mean, as values and as a departure, and the runs' Gram matrices about it: plain and weighted."""
     columns = slabs(table)[index]
     slab = table[:, columns]
-    departures, gram = slab.numpy(), np.zeros((len(table), len(table)))
+    departures, (gram, weighted) = slab.numpy(), np.zeros((2, len(table), len(table)))
     centre = origin.values(departures.mean(0, dtype=float), columns).astype(dtype)
     offset = origin.departure(centre, columns).astype(np.float32)
     for part in blocks(slab):
         block = (departures[:, part] - offset[part]).astype(float)
         gram += block @ block.T  # numpy sees the symmetry, and does half the work
-    parts = {"centre": centre, "offset": offset, "varies": departures.any(0), "gram": gram}
+        if origin.log:
+            block *= np.nan_to_num(centre[part].astype(float) / peak)
+            weighted += block @ block.T
+    parts = {"centre": centre, "offset": offset, "varies": departures.any(0), "gram": gram, "weighted": weighted}
     return {name: torch.from_numpy(values) for name, values in parts.items()}
