@@ -82,13 +82,13 @@ def _loading() -> Iterator[None]:
 
 
 def _serve(workspace: Workspace, listener: socket.socket) -> str:
+    from confevi_app.server.host import host
     from confevi_app.server.screen import warm_up
 
+    url = host().url(workspace, host().listen(listener.dup()))
     if workspace.state:
-        warm_up(workspace.state)
-    from confevi_app.server.host import host
-
-    return host().url(workspace, host().listen(listener.dup()))
+        warm_up(workspace.state)  # last, so that it runs while the browser has the other core
+    return url
 
 
 def main() -> None:

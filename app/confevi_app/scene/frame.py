@@ -70,8 +70,8 @@ def place(frame: Image.Image, layout: Layout, slot: int, panel: Panel, painting:
     """Draw one panel into the frame."""
     (x, y), em = layout.places[slot], layout.font_size
     under, over = _mounts(marking, painting.projection)
-    tile = under.copy()
-    tile.paste(painting.image, mask=painting.image)
+    tile, image = under.copy(), painting.image.resize(layout.size, Image.Resampling.BILINEAR)
+    tile.paste(image, mask=image)
     if painting.lines:
         ink = _strokes(painting.lines, layout.size)
         tile.paste(ink, mask=ink)

@@ -23,7 +23,7 @@ _abandoned: list["Props"] = []
 
 
 class Painting(NamedTuple):
-    """`image` has premultiplied alpha."""
+    """`image` has premultiplied alpha. A draft's may be smaller than the projection."""
 
     panel: Panel
     projection: Projection

@@ -35,6 +35,7 @@ MAX_PIXELS = 8192
 _BINS = 64
 _FIGURE_SLOT = -1
 _drawing = ThreadPoolExecutor(max_workers=1, thread_name_prefix="confevi-scene")
+_mounting = ThreadPoolExecutor(max_workers=1, thread_name_prefix="confevi-mount")
 
 
 class _Shown(NamedTuple):
@@ -53,6 +54,7 @@ class Scene:
         self._painter = Painter(self._fields, self._lattice)
         weakref.finalize(self, self._painter.abandon)
         self._shown: _Shown | None = None
+        self._arrangement: tuple[tuple, tuple[Panel, ...], frame.Layout] | None = None
         self.axes, self.ndim = self._lattice.axes, self._lattice.ndim
         self.camera = first_camera(self.axes)
         self.modes = {1: MODES[:1], 2: tuple(mode for mode in MODES if mode != "slices"), 3: MODES}[self.ndim]
@@ -229,20 +231,36 @@ class Scene:
             self.axes if view.axes else (), panel.scale if self.ndim == 1 else None, probe, panel.theme, font_size
         )
 
+    def _arranged(
+        self, at_rest: View, size: tuple[int, int], font_size: float
+    ) -> tuple[tuple[Panel, ...], frame.Layout]:
+        """Neither depends on the camera, so they are kept while it turns."""
+        asked = at_rest, size, font_size, self._fields.truth
+        if self._arrangement is None or self._arrangement[0] != asked:
+            panels = self.panels(at_rest)
+            layout = frame.lay_out(
+                panels, size, font_size, self.aspect(at_rest), self.margins(at_rest, panels, font_size)
+            )
+            self._arrangement = asked, panels, layout
+        return self._arrangement[1:]
+
     def _render(
         self, view: View, size: tuple[int, int], font_size: float, draft: bool, pause: Callable[[], None] | None
     ) -> np.ndarray:
-        panels, at_rest = self.panels(view), view.replace(camera=self.camera)
-        layout = frame.lay_out(panels, size, font_size, self.aspect(at_rest), self.margins(at_rest, panels, font_size))
+        panels, layout = self._arranged(view.replace(camera=self.camera), size, font_size)
         projection = self.projection(view, panels, layout.size, layout.font_size)
         self._painter.keep(range(len(panels)))
         image, refined = Image.new("RGB", size, panels[0].theme.paper), True
+        mounted = []  # one panel is lettered and mounted while the next is drawn
         for slot, panel in enumerate(panels):
             if pause:
                 pause()
             painting = self._painter.paint(slot, panel, projection, layout.font_size, draft=draft, pause=pause)
-            frame.place(image, layout, slot, panel, painting, self._marking(view, panel, layout.font_size))
+            marking = self._marking(view, panel, layout.font_size)
+            mounted.append(_mounting.submit(frame.place, image, layout, slot, panel, painting, marking))
             refined &= painting.refined
+        for done in mounted:
+            done.result()
         self._shown, self.refined = _Shown(panels, layout, projection), refined
         return np.asarray(image)
 

@@ -42,7 +42,7 @@ class Stage:
     def draw(
         self, props: Props, projection: Projection, resolution: float, pause: Callable[[], None] | None = None
     ) -> Image.Image:
-        """A picture of the projection's size, with premultiplied alpha, from `resolution` samples along a pixel.
+        """A picture with premultiplied alpha, from `resolution` samples along a pixel. Below 1 it is smaller.
 
         With `pause`, it is drawn in strips, and `pause` may raise before each to give up.
         """
@@ -55,7 +55,7 @@ class Stage:
                 pause()
             self._aim(projection, (top + rows / 2) / height, rows / height)
             image.paste(self._shoot(props), (0, top))
-        return image.resize(projection.size, Image.Resampling.BILINEAR if resolution < 1 else Image.Resampling.BOX)
+        return image.resize(projection.size, Image.Resampling.BOX) if resolution > 1 else image
 
     def strike(self, props: Props) -> None:
         """Free what these props hold on the graphics device."""

@@ -1,5 +1,6 @@
 """Round numbers for axes and colour bars."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ def round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-6))
 
 
+@functools.lru_cache(256)
 def ticks(low: float, high: float, count: int, *, log: bool = False, degrees: bool = False) -> list[tuple[float, str]]:
     """At most `count` round values between the limits, but at least two, each with its text."""
     if log and high > 10 * low:
