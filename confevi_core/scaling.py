@@ -52,16 +52,6 @@ class Scaling:
         """The L2 norm of a decoded field over the valid voxels, over `scale` unless the model is in log."""
         return norm(field.flatten(), 1.0 if self.log else self.scale)
 
-    def error(self, z: Tensor, gamma: Tensor) -> float:
-        """The `norm` of a prediction's error. In z it keeps its digits, even where the values are huge."""
-        if self.log:
-            return self.norm(self.decode(gamma) - self.decode(z))
-        return norm((torch.maximum(gamma.to(z.device), self._lowest.to(z.device)) - z).flatten())
-
-    def relative_error(self, z: Tensor, gamma: Tensor) -> float:
-        """‖prediction − truth‖ / ‖truth‖ in the user's units."""
-        return self.error(z, gamma) / max(self.norm(self.decode(z)), 1e-30)
-
     def narrowed(self, valid: Tensor, *, floored: bool) -> "Scaling":
         centre = self.centre if torch.equal(valid, self.valid) else self.centre.where(valid, math.nan)
         return replace(self, centre=centre, floor=self.floor if floored else None)
@@ -111,10 +101,6 @@ class Scaling:
             limits = torch.finfo(self.centre.dtype)
             return True, self.scale, limits.tiny, limits.max
         return False, self.scale, -math.inf if self.floor is None else self.floor, math.inf
-
-    @cached_property
-    def _lowest(self) -> Tensor:
-        return (((-math.inf if self.floor is None else self.floor) - self.centre) / self.scale).float()
 
 
 def decoded(z: Values, centre: Values, rule: Values) -> Values:

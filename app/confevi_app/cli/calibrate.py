@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Device, Force, Model, Output, Scheduler, check_model_output
+from confevi_app.cli.options import Device, Force, Model, Output, Scheduler, check_model_output, cluster_at
 from confevi_app.cli.printing import print_facts, print_findings
 from confevi_app.cli.sources import Source, takes_source
 
@@ -21,10 +21,9 @@ def calibrate(
 ) -> None:
     """Calibrate a model on runs that it has not seen."""
     check_model_output(output, force=force)
-    from confevi_core.cluster import connected
     from confevi_core.surrogate import load
 
-    with connected(scheduler) as client:
+    with cluster_at(scheduler) as client:
         surrogate = load(model, device=device)
         runs = source.open(columns=surrogate.space.names)
         print_findings(runs)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Device, Force, Output, Scheduler, Seed, check_model_output
+from confevi_app.cli.options import Device, Force, Output, Scheduler, Seed, check_model_output, cluster_at
 from confevi_app.cli.printing import print_facts, print_findings
 from confevi_app.cli.sources import Source, takes_source
 from confevi_core.errors import ConfeviError
@@ -35,11 +35,10 @@ def fit(
     """Learn a surrogate from runs, calibrate it, and save it. Repeat the command to resume."""
     check_model_output(output, force=force)
     from confevi_core import checkpoints, fitting
-    from confevi_core.cluster import connected
 
     # Hidden, so that it is never taken for runs, even in their own folder.
     folder = (checkpoint or output.parent).expanduser() / f".{output.name}.checkpoint"
-    with connected(scheduler) as client, warnings.catch_warnings(action="ignore", category=fitting.CalibrationWarning):
+    with cluster_at(scheduler) as client, warnings.catch_warnings(action="ignore", category=fitting.CalibrationWarning):
         runs = source.open()
         print_findings(runs)
         held = None

@@ -1,13 +1,17 @@
 """Arguments that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from confevi_core.errors import ConfeviError
 from confevi_core.files import check_writable
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A .confevi file, or the name of a bundled dataset.")]
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write the result.")]
@@ -44,3 +48,15 @@ def check_model_output(output: Path, *, force: bool) -> None:
     """Even --force replaces only a model with a model, so that a slip cannot cost the runs."""
     if check_writable(output, overwrite=force).exists() and output.suffix != ".confevi":
         raise ConfeviError(f"{output} is not a .confevi file, so it is not replaced by a model. Choose another name.")
+
+
+@contextmanager
+def cluster_at(scheduler: str | None) -> Iterator["Client | None"]:
+    """Connect before any long work, so that a wrong address fails at once."""
+    from confevi_core.cluster import connected
+
+    with connected(scheduler) as client:
+        if client:
+            workers = len(client.nthreads())
+            typer.echo(f"Dask workers at {scheduler}: {workers or 'none yet, so the work waits for one'}.")
+        yield client

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from confevi_app.cli.options import Scheduler, Seed
+from confevi_app.cli.options import Scheduler, Seed, cluster_at
 from confevi_core.errors import ConfeviError
 
 _FAILURES_SHOWN = 3
@@ -37,9 +37,10 @@ def simulate(
     opened = open_solver(solver)
     designs = read_table(table) if table else count
     try:
-        outcome = simulation.simulate(
-            opened, designs, output, seed=seed, random=random, workers=workers, scheduler=scheduler
-        )
+        with cluster_at(scheduler) as client:
+            outcome = simulation.simulate(
+                opened, designs, output, seed=seed, random=random, workers=workers, scheduler=client
+            )
     except KeyboardInterrupt:
         typer.echo(f"Stopped. The finished runs are in {output}; repeat the command to resume.", err=True)
         raise typer.Exit(130) from None
