@@ -87,9 +87,9 @@ def fit(
     judges = _judges(train) if calibration is None else np.zeros(0, int)
     kind = Paper() if model == "paper" else model
     named = [quantity.name if callable(quantity.measure) else quantity for quantity in quantities]
-    identity = repr((version("confevi"), _digest(train), usable and _digest(usable), kind, time_budget, seed, named))
+    identity = repr((_digest(train), usable and _digest(usable), kind, float(time_budget), int(seed), named))
     with (
-        checkpoints.resuming(checkpoint, identity) as kept,
+        checkpoints.resuming(checkpoint, f"{version('confevi')} {storage.FORMAT} {identity}") as kept,
         reporting(progress) as report,
         working(report, scheduler, kept) as workspace,
         torch.no_grad(),

@@ -1,6 +1,6 @@
 """Fits and calibrates an ensemble larger than memory, through `confevi fit`, and prints time, peak memory and error.
 
-python tests/benchmarks/large.py [fit] [error] [growth] [calibration] [--folder FOLDER] [--size 256] [--smoke]
+python tests/benchmarks/large.py [fit] [error] [growth] [--folder FOLDER] [--size 256] [--smoke]
 
 At 256³ the runs take 23 GB in FOLDER, and the fit 17 GB more while it lasts. Runs that are there are used again.
 """
@@ -19,7 +19,7 @@ import zeldovich
 
 import confevi_core as ce
 
-PARTS = ("fit", "error", "growth", "calibration")
+PARTS = ("fit", "error", "growth")
 CONFEVI = Path(sys.executable).parent / "confevi"
 
 
@@ -96,31 +96,6 @@ def error(folder, size, train, count, modes):
         print(f"Mean {name}: {own:.4f}, and {peer:.4f} for {modes} POD modes with a GP each: {own / peer:.3f}×")
 
 
-def calibrating(folder, count):
-    """The baseline holds its errors in memory, so it takes as many runs as 2 GB allow."""
-    surrogate, runs = ce.load(f"{folder}.confevi"), ce.open_ensemble(folder / "calibration", progress=False)
-    runs = runs.select(slice(min(count, (1 << 29) // np.prod(runs.grid.shape))))
-
-    def plainly():
-        errors = np.empty((len(runs), *runs.grid.shape), np.float32)
-        for run, design in enumerate(runs.parameters.to_dict("records")):
-            np.subtract(runs.read(run), surrogate.predict(design).prediction.values, out=errors[run])
-        np.sort(errors, axis=0)
-
-    surrogate.conformalize(runs.select(slice(3))).predict(runs.parameters.iloc[0], confidence_level=0.5)  # warms up
-    ours, theirs = timed(lambda: surrogate.conformalize(runs)), timed(plainly)
-    print(
-        f"Calibrating every level on {len(runs)} runs, on {surrogate.device}: {ours[0]:.2f} s, and {theirs[0]:.2f} s "
-        f"to read, predict and np.sort: {ours[0] / theirs[0]:.2f}×, or {ours[1] / theirs[1]:.2f}× the processor time"
-    )
-
-
-def timed(work):
-    start = np.array([time.perf_counter(), time.process_time()])
-    work()
-    return np.array([time.perf_counter(), time.process_time()]) - start
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=PARTS, help="default: all")
@@ -137,5 +112,3 @@ if __name__ == "__main__":
             growth(home, size // 4, *counts[:2])
         if "error" in options.parts:
             error(home / str(size), size, counts[0], counts[2], modes)
-        if "calibration" in options.parts:
-            calibrating(home / str(size), counts[1])
