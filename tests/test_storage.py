@@ -39,11 +39,11 @@ def test_a_loaded_model_outlives_its_file(surrogate, saved):
     assert loaded.predict(loaded.space.defaults).equals(surrogate.predict(loaded.space.defaults))
 
 
-@pytest.mark.parametrize("architecture", ["latent", "cnn", "paper"])
-def test_files_of_format_1_give_the_answers_that_they_gave(architecture):
-    surrogate = ce.load(FORMATS / f"1-{architecture}.confevi", device="cpu")
+@pytest.mark.parametrize("file", ["1-latent", "1-cnn", "1-paper", "2-cnn"])
+def test_files_of_every_format_give_the_answers_that_they_gave(file):
+    surrogate = ce.load(FORMATS / f"{file}.confevi", device="cpu")
     design = surrogate.space.defaults
-    with np.load(FORMATS / f"1-{architecture}.npz") as expected:
+    with np.load(FORMATS / f"{file}.npz") as expected:
         for name, field in surrogate.predict(design).items():
             np.testing.assert_allclose(field, expected[name], rtol=2e-3, atol=1e-5)
         assert surrogate.trust_report(design).error_bound == pytest.approx(expected["error_bound"], rel=1e-3)

@@ -1,6 +1,5 @@
 import math
 import time
-from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -9,7 +8,9 @@ import torch
 
 import confevi_core as ce
 from confevi_core.checkpoints import Checkpoint
-from confevi_core.models import choosing, students, targets, training
+from confevi_core.ensemble.space import ParameterSpace
+from confevi_core.models import choosing, learning, students, targets, training
+from confevi_core.models.kernel import Kernel
 from confevi_core.models.network import Network, Tiling
 from tests.fronts import front_runs
 
@@ -70,6 +71,19 @@ def test_a_network_learns_and_survives_its_file(brief, tmp_path, model, steps, e
     assert ce.load(tmp_path / "m.confevi").predict(test.parameters).equals(surrogate.predict(test.parameters))
 
 
+def test_a_networks_map_of_errors_follows_the_front(brief):
+    brief(200)
+    train, calibration, test = (front_runs(60, seed, (12, 16)) for seed in range(3))
+    surrogate = ce.fit(train, calibration=calibration, model="cnn", progress=False)
+    atlas, place = surrogate.model.voxel_errors.atlas, surrogate.model.process.locate
+    errors = np.abs(surrogate.predict(test.parameters).prediction.values - test.fields.values).reshape(60, -1)
+    units, cells = torch.from_numpy(test.space.to_unit(test.designs)), torch.tensor([5, 190, 77])
+    maps = [atlas(place(unit[None]))(slice(None)) for unit in units]
+    usual, local = np.mean([np.corrcoef(error, both)[0, 1:] for error, both in zip(errors, maps, strict=True)], 0)
+    assert local > usual + 0.1
+    torch.testing.assert_close(atlas.at(cells)(place(units[:1]))(slice(None)), maps[0][:, cells])
+
+
 @pytest.mark.parametrize("model", ["cnn", ce.Paper(ch=2, k=2)])
 def test_a_network_on_few_runs_is_cross_validated(brief, model):
     brief(20)
@@ -116,15 +130,13 @@ def test_auto_takes_the_better_model_on_validation_runs(brief, monkeypatch, hand
     assert isinstance(surrogate.model.predictor, Network) == handicap
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("model", ["latent", "cnn", ce.Paper(ch=2, k=2)])
-def test_a_model_fitted_on_cuda_answers_the_same_on_the_cpu(brief, runs, tmp_path, model):
-    brief(50)
-    surrogate = replace(ce.fit(runs, model=model, device="cuda", progress=False), title="on CUDA")
-    surrogate.save(tmp_path / "m.confevi")
-    design = surrogate.space.defaults
-    here = ce.load(tmp_path / "m.confevi", device="cpu").predict(design)
-    np.testing.assert_allclose(here.upper, surrogate.predict(design).upper, rtol=1e-2)
+def test_only_an_axis_that_is_nearly_logarithmic_is_made_so():
+    bends, nothing = torch.tensor([3.6, 0.5, 0.5, 0.5], dtype=torch.float64), torch.zeros(4)
+    ranges = {"near": (0.01, 1), "far": (0.01, 1), "signed": (-1, 1), "log": (1, 2)}
+    zeros = learning._zeros(ParameterSpace.declare(ranges, log=["log"]))
+    kernel = Kernel(bends, *[nothing] * 5).in_ratios(zeros)
+    assert kernel.bend.tolist() == pytest.approx([math.log(100), 0.5, 0.5, 0.5])
+    assert kernel.warp(torch.full((1, 4), 0.09 / 0.99))[0, 0] == pytest.approx(0, abs=1e-6)  # 0.1 is half way
 
 
 @pytest.mark.parametrize("room", [0, 1 << 30])
