@@ -200,6 +200,10 @@ class Surrogate:
     def describe(self) -> dict[str, str]:
         return describe(self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy for another process leaves behind all that was only kept for speed."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
     def __repr__(self) -> str:
         return "\n".join([f"<Surrogate of {self.title}>", *(f"{k}: {v}" for k, v in self.describe().items())])
 

@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -82,6 +83,11 @@ def test_a_new_level_costs_no_model_pass_and_answers_are_the_callers_own(surroga
         field.values[:] = 0
     assert surrogate.predict(DESIGN, confidence_level=0.5).width.mean() < kept.width.mean()
     assert surrogate.predict(DESIGN).equals(kept)
+
+
+def test_a_surrogate_that_has_answered_can_go_to_another_process(surrogate):
+    surrogate.draft(DESIGN, stride=2)
+    assert pickle.loads(pickle.dumps(surrogate)).predict(DESIGN).equals(surrogate.predict(DESIGN))
 
 
 def test_threads_get_their_own_answers(surrogate):

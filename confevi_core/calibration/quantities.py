@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import Tensor
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
+from confevi_core.voxelwise.slabs import slabs
 
 MEASURES = ("mean", "integral", "maximum", "minimum", "volume_above")
 SUMS = MEASURES[:2]
@@ -92,25 +94,37 @@ class Gauge:
                 raise ConfeviError(f"The box names the axis {axis!r}, but the axes are {listing(list(axes))}.")
             slack = 1e-6 * np.ptp(axes[axis])  # coordinates are often stored in float32
             inside &= (axes[axis] >= low - slack) & (axes[axis] <= high + slack)
-        self.cells = torch.from_numpy(np.flatnonzero(inside))
-        self.sizes = torch.from_numpy(grid.cell_sizes()[inside])
-        if not self.sizes.sum() > 0:
+        self._inside, self._whole = inside, bool(inside.all())
+        if not (inside.any() and (grid.structured or self.sizes.sum() > 0)):
             spans = ", ".join(f"{axis} {values.min():g} to {values.max():g}" for axis, values in axes.items())
             raise ConfeviError(f"The box of {quantity.name!r} holds no cell with a value. The cells span {spans}.")
-        self.factor = 1 / float(self.sizes.sum()) if quantity.measure == "mean" else 1.0
+
+    @cached_property
+    def cells(self) -> Tensor:
+        return torch.from_numpy(np.flatnonzero(self._inside))
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """Of those cells."""
+        sizes = self.grid.cell_sizes()
+        return torch.from_numpy(sizes.ravel() if self._whole else sizes[self._inside])
+
+    @cached_property
+    def factor(self) -> float:
+        return 1 / float(self.sizes.sum()) if self.quantity.measure == "mean" else 1.0
 
     def __call__(self, values: Tensor) -> float:
         """The quantity of one field (voxels,)."""
-        inside = values if len(self.cells) == len(values) else values.index_select(0, self.cells)
+        inside = values if self._whole else values.index_select(0, self.cells)
         match self.quantity.measure:
             case "mean" | "integral":
-                return float(inside.double() @ self.sizes) * self.factor
+                return self._weighted(inside) * self.factor
             case "maximum":
                 return float(inside.max())
             case "minimum":
                 return float(inside.min())
             case "volume_above":
-                return float((inside > self.quantity.threshold).double() @ self.sizes)  # type: ignore[operator]
+                return self._weighted(inside > self.quantity.threshold)  # type: ignore[operator]
         return self._own(torch.full_like(values, math.nan).index_copy_(0, self.cells, inside))
 
     def scale(self, prediction: Tensor, deviation: Tensor, spread: float) -> float:
@@ -122,6 +136,9 @@ class Gauge:
         # The other measures rise with every voxel. A volume can always be out by a cell.
         reach = (self(prediction.double() + deviation) - self(prediction.double() - deviation)) / 2
         return reach + (float(self.sizes.mean()) if self.quantity.measure == "volume_above" else 0.0)
+
+    def _weighted(self, inside: Tensor) -> float:
+        return sum(float(inside[part].double() @ self.sizes[part]) for part in slabs(inside.shape, inside.device))
 
     def _own(self, values: Tensor) -> float:
         assert callable(self.quantity.measure)

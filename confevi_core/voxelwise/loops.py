@@ -7,6 +7,7 @@ import functools
 import inspect
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,16 @@ _EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6,
 f32, i32 = np.float32, np.int32
 
 
+def _kept(**options: Any) -> Callable[[Callable], Callable]:
+    def compiled(function: Callable) -> Callable:
+        loop: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no folder can be written, as in some containers
+            loop.enable_caching()
+        return loop
+
+    return compiled
+
+
 @functools.cache
 def over(formula: Callable) -> Callable:
     """`loop(arguments, outs, start, stop)`."""
@@ -38,10 +49,10 @@ def over(formula: Callable) -> Callable:
     # numba looks for changes only in this file, so the name of the kept loop stands for the others.
     files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)})
     loop.__qualname__ = f"{formula.__name__}_{zlib.crc32(b''.join(Path(file).read_bytes() for file in files)):08x}"
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(loop)
+    return _kept()(loop)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@_kept(fastmath={"contract"})
 def mix(weights: np.ndarray, table: np.ndarray, out: np.ndarray, offset: int, start: int, stop: int) -> None:
     """`out[start:stop] = weights @ table[:, offset:][:, start:stop]`. Rows of weight 0 are not read."""
     rows = np.flatnonzero(weights)
@@ -66,7 +77,7 @@ def _term(weights: np.ndarray, table: np.ndarray, rows: np.ndarray, k: int, star
     return weights[row] if k < len(rows) else ZERO, table[row, start:]
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@_kept(fastmath={"reassoc", "contract"})
 def squares(values: np.ndarray, factor: float) -> float:
     total = 0.0
     for voxel in range(len(values)):

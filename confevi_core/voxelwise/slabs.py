@@ -13,6 +13,7 @@ from torch import Tensor
 T = TypeVar("T")
 
 SLAB, GPU_SLAB = 1 << 19, 1 << 24  # voxels
+_LINE = 64  # bytes. A vector that is stored across two cache lines costs twice as much.
 _thread = threading.local()
 
 
@@ -37,7 +38,10 @@ def empty(*shape: int, like: Tensor) -> Tensor:
     """On the CPU numpy allocates, since it asks for huge pages, which are several times quicker to fill."""
     if not like.is_cpu:
         return like.new_empty(shape)
-    return torch.from_numpy(np.empty(math.prod(shape) * like.itemsize, np.uint8)).view(like.dtype).view(shape)
+    size = math.prod(shape) * like.itemsize
+    room = np.empty(size + _LINE, np.uint8)
+    start = -room.__array_interface__["data"][0] % _LINE
+    return torch.from_numpy(room[start : start + size]).view(like.dtype).view(shape)
 
 
 def fetched(tensors: Sequence[Tensor]) -> list[np.ndarray]:

@@ -97,7 +97,7 @@ class Probe(Section):
         return pn.pane.Bokeh(plot, margin=0, sizing_mode="stretch_width")
 
     def _widest(self) -> tuple[int, ...]:
-        width = self.state.answer()["width"].values
+        width = self.state.scene.values(self.view, "width")
         return tuple(int(i) for i in np.unravel_index(np.nanargmax(width), width.shape))
 
     def _go(self, index: tuple[int, ...]) -> None:

@@ -9,6 +9,7 @@ import panel as pn
 
 from confevi_app.panels.analysis import Analysis
 from confevi_app.panels.widgets import Choice, Slider, column, option, row, select
+from confevi_app.view import View
 from confevi_core.analysis.estimates import Estimator
 from confevi_core.calibration.blocks import block_edges
 from confevi_core.calibration.quantities import Quantity, positions
@@ -25,8 +26,8 @@ _MEASURES = {
 
 class QuantityPicker(Analysis):
     def build(self) -> pn.viewable.Viewable:
-        grid, usual = self.surrogate.grid, self.surrogate.predict(self.surrogate.space.defaults, guarantee="none")
-        low, high = float(usual["prediction"].min()), float(usual["prediction"].max())
+        grid, usual = self.surrogate.grid, self.state.scene.values(View(guarantee="none"), "prediction", draft=True)
+        low, high = float(np.fmin.reduce(usual, None)), float(np.fmax.reduce(usual, None))
         thresholds = [item.threshold for item in self.surrogate.quantities if item.threshold is not None]
         self._threshold = thresholds[0] if thresholds else _roundest(low + (high - low) / 3, high - (high - low) / 3)
         self._stops = {

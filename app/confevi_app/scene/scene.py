@@ -106,6 +106,11 @@ class Scene:
     def iso_value(self, view: View) -> float:
         return self._survey.iso_value() if view.iso_value is None else view.iso_value
 
+    def values(self, view: View, name: str, *, draft: bool = False) -> np.ndarray:
+        """One field of the view's design, in the grid's order. On a large grid the other five are never held."""
+        layer = self._fields.layer(view, name, self._fields.design(view.design))
+        return self._fields.values(layer, self._lattice.draft_stride if draft else 1)
+
     def histogram(self, view: View, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Counts of the values on one scale, in equal bins along its colour bar, and the bins' edges as values."""
         scale: Any = self.scale(view, name)
