@@ -111,6 +111,8 @@ def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch):
     scene, patience = Scene(Known(field)), iter([False] * 7 + [True])
     assert scene.render(view.replace(design={"shift": 1}), SIZE, cancelled=lambda: next(patience)) is None
     np.testing.assert_array_equal(scene.render(view, SIZE), whole)
+    assert (scene.render(view.replace(mode="isosurface"), SIZE) != whole).any()
+    np.testing.assert_array_equal(scene.render(view, SIZE), whole)
 
 
 def test_a_frame_can_be_cancelled_part_of_the_way_through_one_volume(scene, surrogate):

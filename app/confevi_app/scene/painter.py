@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from confevi_app.scene.props import Props
 
 DRAFT_RESOLUTION = 0.5
+FIGURE_SLOT = -1
 _SMOOTHED_UP_TO = 2048
 """Surfaces in pictures up to this size are drawn twice as large, then shrunk, to smooth their outlines."""
 _abandoned: list["Props"] = []
@@ -39,11 +40,12 @@ class Painter:
         self._paintings: dict[int, Painting] = {}
         self._props: dict[tuple[int, bool], Props] = {}
 
-    def arrays(self, panel: Panel, *, draft: bool) -> list[np.ndarray]:
+    def arrays(self, panel: Panel, *, draft: bool, thinned: int = 1) -> list[np.ndarray]:
+        """Outside a draft the values are exact, at every `thinned`-th cell."""
         stride = self._lattice.draft_stride if draft else 1
-        return [
-            self._lattice.arrange(self._fields.values(layer, stride), panel.window, stride) for layer in panel.layers
-        ]
+        found = (self._fields.values(layer, stride) for layer in panel.layers)
+        kept = (values[(slice(None, None, thinned),) * values.ndim] for values in found)
+        return [self._lattice.arrange(values, panel.window, stride * thinned) for values in kept]
 
     def paint(
         self,
@@ -90,12 +92,18 @@ class Painter:
         from confevi_app.scene.props import Props  # VTK is slow to load, and flat fields do without it
         from confevi_app.scene.stage import stage
 
-        owner = 0 if self._fields.large and not draft else slot  # large volumes take turns with one texture
-        window, props = stage(), self._props.setdefault((owner, draft), Props())
+        shared = self._fields.large and not draft  # large volumes take turns with one texture
+        window, key = stage(), (min(slot, 0) if shared else slot, draft)
+        if shared and key in self._props and self._props[key].mode != panel.mode:
+            window.strike(self._props.pop(key))
+        props = self._props.setdefault(key, Props())
         while _abandoned:
             window.strike(_abandoned.pop())
         if props.panel != panel:
-            props.show(panel, self.arrays(panel, draft=draft), self._lattice.sides, draft=draft, pause=pause)
+            # On screen, a large grid's surfaces would have several triangles to a pixel, and take a gigabyte.
+            crowded = shared and slot != FIGURE_SLOT and panel.mode not in ("volume", "slices")
+            arrays = self.arrays(panel, draft=draft, thinned=min(self._lattice.draft_stride, 2) if crowded else 1)
+            props.show(panel, arrays, self._lattice.sides, draft=draft, pause=pause)
         smoothed = panel.mode != "volume" and max(projection.size) <= _SMOOTHED_UP_TO
         resolution = DRAFT_RESOLUTION if draft else 2 if smoothed else 1
         image = window.draw(props, projection, resolution, pause if panel.mode == "volume" else None)

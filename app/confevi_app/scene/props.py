@@ -25,6 +25,7 @@ class Props:
     def __init__(self) -> None:
         self.panel: Panel | None = None
         self.shown: list[vtkProp] = []
+        self.mode = ""
         self.beyond = False, False
         """Whether values pass each end of the colour bar."""
         self.steps = 1.0
@@ -41,7 +42,8 @@ class Props:
         draft: bool,
         pause: Callable[[], None] | None,
     ) -> None:
-        self.panel, self.beyond, bounds = None, panel.scale.beyond(arrays[0]), np.array(panel.window) * sides[:, None]
+        self.panel, self.mode, self.beyond = None, panel.mode, panel.scale.beyond(arrays[0])
+        bounds = np.array(panel.window) * sides[:, None]
         if panel.mode == "volume":
             self._volume = self._volume or new_volume()
             self.steps = fill(self._volume, panel, arrays[0], bounds, draft=draft, pause=pause)

@@ -17,7 +17,7 @@ from confevi_app.scene.fields import Fields, Truth
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.marks import Marking, Picture
 from confevi_app.scene.opengl import renderer_name
-from confevi_app.scene.painter import Painter
+from confevi_app.scene.painter import FIGURE_SLOT, Painter
 from confevi_app.scene.panels import Panel, columns, describe
 from confevi_app.scene.picking import picked
 from confevi_app.scene.projection import Projection, extent, shown
@@ -33,7 +33,6 @@ __all__ = ["Axis", "Scene"]
 
 MAX_PIXELS = 8192
 _BINS = 64
-_FIGURE_SLOT = -1
 _drawing = ThreadPoolExecutor(max_workers=1, thread_name_prefix="confevi-scene")
 _mounting = ThreadPoolExecutor(max_workers=1, thread_name_prefix="confevi-mount")
 
@@ -153,9 +152,7 @@ class Scene:
     def picture(self, view: View, panel: Panel, size: tuple[int, int], *, font_size: float) -> Picture:
         """One panel at full quality. Its margins suit tick labels `font_size` pixels high."""
         projection = self.projection(view, (panel,), _checked(size), font_size)
-        painting = _drawing.submit(
-            self._painter.paint, _FIGURE_SLOT, panel, projection, font_size, draft=False
-        ).result()
+        painting = _drawing.submit(self._painter.paint, FIGURE_SLOT, panel, projection, font_size, draft=False).result()
         lines, labels = self._marking(view, panel, font_size).draw(projection)
         return Picture(np.asarray(painting.image.convert("RGBA")), (*painting.lines, *lines), labels, painting.beyond)
 
