@@ -2,6 +2,7 @@
 
 python assets/build_models.py cloverleaf FOLDER    # FOLDER holds train.nc, calibration.nc and test.nc
 python assets/build_models.py plume                # runs the built-in solver
+python assets/build_models.py nyx                  # from datasets/nyx
 """
 
 import argparse
@@ -14,9 +15,12 @@ import xarray as xr
 import confevi_core as ce
 from confevi_app.report.renders import with_render_scores
 from confevi_core.progress import silent
+from confevi_core.solvers.opening import open_solver
 from confevi_core.solvers.plume import PLUME_3D
+from pack_runs import unpacked
 
 ASSETS = Path(__file__).parent / "confevi_assets"
+DATASETS = Path(__file__).parents[1] / "datasets"
 EXAMPLES = 3
 CLOVERLEAF_PEAK = 23.57  # the range of the paper's runs, which its PSNR is based on
 CLOVERLEAF_DEFAULT = (0.2, 1.0, 1.0, 2.5, 2.0, 5.5)  # the design of the example that the runs vary
@@ -43,6 +47,17 @@ def plume() -> ce.Surrogate:
     return _evaluated(replace(surrogate, title="Plume", space=PLUME_3D.space), train, test, None)
 
 
+def nyx() -> ce.Surrogate:
+    space = open_solver("nyx").space
+    ranges = {item.name: (item.low, item.high) for item in space.parameters}
+    train, calibration, test = (
+        unpacked(DATASETS / "nyx" / f"{split}.nc", ranges=ranges) for split in ("train", "calibration", "test")
+    )
+    dense = ce.Quantity("volume_above", threshold=1e10)
+    surrogate = ce.fit(train, calibration=calibration, model="latent", quantities=[dense])
+    return _evaluated(replace(surrogate, title="Nyx", space=space), train, test, None)
+
+
 def _solved(count: int, seed: int) -> ce.Ensemble:
     designs = PLUME_3D.space.sample(count, seed)
     fields = xr.concat([PLUME_3D.solve(design).astype("float32") for design in designs.to_dict("records")], "run")
@@ -56,12 +71,13 @@ def _evaluated(surrogate: ce.Surrogate, train: ce.Ensemble, test: ce.Ensemble, p
 
 
 if __name__ == "__main__":
+    builders = {"plume": plume, "nyx": nyx}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("name", choices=["cloverleaf", "plume"])
+    parser.add_argument("name", choices=["cloverleaf", *builders])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--time-budget", type=float, default=4000, help="seconds")
     arguments = parser.parse_args()
     if (arguments.name == "cloverleaf") != bool(arguments.folder):
-        parser.error("cloverleaf needs a FOLDER, and plume takes none")
-    built = cloverleaf(arguments.folder, arguments.time_budget) if arguments.folder else plume()
+        parser.error("cloverleaf needs a FOLDER, and the others take none")
+    built = cloverleaf(arguments.folder, arguments.time_budget) if arguments.folder else builders[arguments.name]()
     built.save(ASSETS / "models" / f"{arguments.name}.confevi", overwrite=True)

@@ -5,6 +5,7 @@ python assets/pack_runs.py SOURCE FILE.nc [--log10] [--axis-units UNITS]
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,8 +19,9 @@ def labelled(runs: ce.Ensemble, *, log10: bool, axis_units: str | None) -> xr.Da
     """The fields, with the parameters as coordinates along `run`."""
     fields = runs.fields.compute().astype(float)
     if log10:
-        label = f"log10 of {fields.attrs.get('long_name', fields.name)} in {fields.attrs.get('units', '1')}"
-        fields = np.log10(fields).rename(f"log10_{fields.name}").drop_attrs(deep=False).assign_attrs(long_name=label)
+        long_name, units = fields.attrs.get("long_name", fields.name), fields.attrs.get("units", "1")
+        fields = np.log10(fields).rename(f"log10_{fields.name}")
+        fields.attrs = {"long_name": f"log10 {long_name}", "units": f"lg(re {units})"}
     if axis_units:
         fields = fields.assign_coords({dim: fields[dim].assign_attrs(units=axis_units) for dim in runs.grid.dims})
     columns = zip(runs.space.parameters, runs.designs.T, strict=True)
@@ -39,6 +41,17 @@ def pack(fields: xr.DataArray, path: Path) -> None:
     storage = {"zlib": True, "complevel": 9, "shuffle": True, "chunksizes": (1, *fields.shape[1:])}
     path.parent.mkdir(parents=True, exist_ok=True)
     fields.to_netcdf(path, encoding={fields.name: packing | storage})
+
+
+def unpacked(path: Path, **options: Any) -> ce.Ensemble:
+    """The runs of a packed file, as the solver gave them. `options` are those of `Ensemble`."""
+    runs = ce.open_ensemble(path, **options)
+    if not runs.grid.name.startswith("log10_"):
+        return runs
+    long_name, units = (runs.fields.attrs[name] for name in ("long_name", "units"))
+    fields = (10 ** runs.fields.compute()).astype("float32").rename(runs.grid.name.removeprefix("log10_"))
+    fields.attrs = {"long_name": long_name.removeprefix("log10 "), "units": units.removeprefix("lg(re ")[:-1]}
+    return ce.Ensemble(fields, runs.parameters, log=True, **options)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def test_other_safetensors_and_later_formats_are_named(surrogate, tmp_path, monk
 
 
 def test_an_unknown_name_lists_the_datasets():
-    with pytest.raises(ce.ConfeviError, match=r"'clover'.*cloverleaf, plume"):
+    with pytest.raises(ce.ConfeviError, match=r"'clover'.*cloverleaf, nyx"):
         ce.load("clover")
 
 

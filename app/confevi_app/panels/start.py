@@ -19,7 +19,8 @@ class StartPage(StartPart):
         self._opened = self.state.opened
         self.follow(self._leave, "opened")
         self.files, self.runs, self.fit, self.result = map(self.part, (Files, Runs, Fit, Result))
-        datasets = row(*map(self._dataset, bundled.names()), gap=1.2)
+        datasets = row(*map(self._dataset, bundled.names()), wrap=True)
+        datasets.styles |= {"gap": "1.2rem"}
         controls = column(self.files, self.fit, gap=1.2)
         controls.styles |= {"flex": "0 0 25rem", "min-width": "0"}
         own = row(controls, column(self.result, self.runs, gap=1.2), gap=1.2)
@@ -29,7 +30,9 @@ class StartPage(StartPart):
         words = text(html('<h3>{}</h3><p class="hint">{}</p>', name, bundled.describe(name)))
         button = self.button(f"Explore {name}", partial(self.open, partial(self.state.open_dataset, name)), quiet=True)
         picture = pn.pane.HTML(html('<img class="dataset" src="assets/datasets/{}.png" alt="">', name), margin=0)
-        return card(row(picture, column(words, button, gap=0.2), gap=1.2))
+        tile = card(row(picture, column(words, button, gap=0.2), gap=1.2))
+        tile.styles |= {"flex": "1 1 40%"}  # two to a row
+        return tile
 
     def _leave(self) -> None:
         if self.state.opened != self._opened:
