@@ -3,6 +3,7 @@
 python assets/build_models.py cloverleaf FOLDER    # FOLDER holds train.nc, calibration.nc and test.nc
 python assets/build_models.py plume                # runs the built-in solver
 python assets/build_models.py nyx                  # from datasets/nyx
+python assets/build_models.py ocean                # from datasets/ocean
 """
 
 import argparse
@@ -14,6 +15,7 @@ import xarray as xr
 
 import confevi_core as ce
 from confevi_app.report.renders import with_render_scores
+from confevi_core.ensemble.space import ParameterSpace
 from confevi_core.progress import silent
 from confevi_core.solvers.opening import open_solver
 from confevi_core.solvers.plume import PLUME_3D
@@ -58,6 +60,16 @@ def nyx() -> ce.Surrogate:
     return _evaluated(replace(surrogate, title="Nyx", space=space), train, test, None)
 
 
+def ocean() -> ce.Surrogate:
+    solver = tomllib.loads((ASSETS / "solvers" / "ocean.toml").read_text(encoding="utf-8"))
+    train, test = (
+        ce.open_ensemble(DATASETS / "ocean" / f"{split}.nc", ranges=solver["ranges"], units=solver["units"])
+        for split in ("train", "test")
+    )
+    space = ParameterSpace.declare(solver["ranges"], units=solver["units"])  # its default is the middle of the ranges
+    return _evaluated(replace(ce.fit(train, model="latent"), title="Ocean", space=space), train, test, None)
+
+
 def _solved(count: int, seed: int) -> ce.Ensemble:
     designs = PLUME_3D.space.sample(count, seed)
     fields = xr.concat([PLUME_3D.solve(design).astype("float32") for design in designs.to_dict("records")], "run")
@@ -71,7 +83,7 @@ def _evaluated(surrogate: ce.Surrogate, train: ce.Ensemble, test: ce.Ensemble, p
 
 
 if __name__ == "__main__":
-    builders = {"plume": plume, "nyx": nyx}
+    builders = {"plume": plume, "nyx": nyx, "ocean": ocean}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("name", choices=["cloverleaf", *builders])
     parser.add_argument("folder", nargs="?", type=Path)

@@ -8,6 +8,7 @@ from confevi_core.errors import ConfeviError
 _DATASETS = {
     "cloverleaf": "Shocks in a box: internal energy from CloverLeaf3D, on 64³ cells with six parameters.",
     "nyx": "The cosmic web: baryon density at redshift 2 from Nyx, on 32³ cells with three parameters.",
+    "ocean": "A thermocline under the wind: temperature from Veros, in a basin with four parameters.",
     "plume": "A plume in a wind: steady advection and diffusion in 3D, with its solver built in.",
 }
 
