@@ -64,6 +64,7 @@ def resuming(parent: str | Path | None, identity: str) -> Iterator[Checkpoint]:
         yield Checkpoint()
         return
     folder = Path(parent).expanduser().absolute() / f"job-{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
+    new = not folder.parent.exists()
     with writing_in(folder.parent):
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -78,20 +79,25 @@ def resuming(parent: str | Path | None, identity: str) -> Iterator[Checkpoint]:
     finally:
         if not any(path.name != _LOCK for path in folder.glob("*")):
             discard(folder)
+            with suppress(OSError):
+                if new:
+                    folder.parent.rmdir()
 
 
 def discard(folder: Path) -> None:
-    """Remove one job's folder, unless that job is running, and then its parent if that is empty."""
+    """Remove one job's folder, unless that job is running."""
     with suppress(OSError):
         with FileLock(folder / _LOCK).acquire(blocking=False):
             Checkpoint(folder).forget("")  # before the tables that the records vouch for, in case this is cut short
         shutil.rmtree(folder)
-        folder.parent.rmdir()
 
 
 def discard_all(parent: Path) -> None:
+    """Remove a folder that was made only for checkpoints, less those of running jobs."""
     for folder in list(parent.glob(_JOBS)):
         discard(folder)
+    with suppress(OSError):
+        parent.rmdir()
 
 
 @contextmanager

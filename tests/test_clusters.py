@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 import confevi_core as ce
 from confevi_core import cluster, scratch
 from confevi_core.ensemble.ensemble import Ensemble
+from confevi_core.models import kernel, lessons
 from confevi_core.solvers.opening import open_solver
 from confevi_core.solvers.simulation import simulate
 from tests.fronts import front_designs, front_fields, front_runs
@@ -34,8 +35,10 @@ def client():
 
 
 @pytest.fixture(autouse=True)
-def _in_a_shared_folder(tmp_path, monkeypatch):
+def _brief_and_in_a_shared_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for brief in (kernel, lessons):
+        monkeypatch.setattr(brief, "STEPS", 10)
 
 
 def killer(client, when):

@@ -137,6 +137,13 @@ def test_a_damaged_checkpoint_is_worked_out_again(tmp_path, pattern):
     for path in tmp_path.rglob(pattern):
         path.write_bytes(path.read_bytes()[:50])
     assert same(fit(checkpoint=tmp_path), fit())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_job_that_kept_nothing_leaves_no_folder(tmp_path):
+    with pytest.raises(Stop), checkpoints.resuming(tmp_path / "new", "job"):
+        raise Stop
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_one_fit_cannot_run_twice_at_once(tmp_path):
