@@ -14,9 +14,13 @@ _POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # five rounds of it take every singular
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: list[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+    """The weight decay falls as the `fading` power of the rate."""
+
+    def __init__(
+        self, matrices: list[Tensor], lr: float, weight_decay: float, dtype: torch.dtype, *, fading: int = 0
+    ) -> None:
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
-        self._dtype, self._batches = dtype, defaultdict(list)
+        self._dtype, self._fading, self._batches = dtype, fading, defaultdict(list)
         for matrix in matrices:
             self._batches[tuple(sorted(matrix.shape))].append(matrix)
         self._momenta = {shape: same[0].new_zeros(len(same), *shape) for shape, same in self._batches.items()}
@@ -24,7 +28,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         rate = self.param_groups[0]["lr"]
-        kept = 1 - rate * self.param_groups[0]["weight_decay"]
+        kept = 1 - rate * self.defaults["weight_decay"] * (rate / self.defaults["lr"]) ** self._fading
         for shape, same in self._batches.items():
             slopes = torch.stack([_wide(cast(Tensor, matrix.grad)) for matrix in same])
             steps = slopes.lerp(self._momenta[shape].lerp_(slopes, 1 - MOMENTUM), MOMENTUM)

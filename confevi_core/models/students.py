@@ -59,8 +59,8 @@ class TileStudent:
             {"params": biases, "lr": 0.003, "weight_decay": 0},
         ]
         adam = AdamW(groups, betas=(0.9, 0.99), eps=1e-12, fused=True, capturable=self.replayable)
-        decays = ((design, DESIGN_DECAY), (list(matrices.values()), MATRIX_DECAY))
-        return [adam, *(Muon(some, 0.018, decay, self._dtype) for some, decay in decays)]
+        shared = Muon(list(matrices.values()), 0.018, MATRIX_DECAY, self._dtype)
+        return [adam, shared, Muon(design, 0.018, DESIGN_DECAY, self._dtype, fading=2)]
 
     def loss(self, warped: Tensor, runs: Tensor) -> Tensor:
         tiles, importance = self._draw()
