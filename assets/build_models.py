@@ -62,12 +62,13 @@ def nyx() -> ce.Surrogate:
 
 def ocean() -> ce.Surrogate:
     solver = tomllib.loads((ASSETS / "solvers" / "ocean.toml").read_text(encoding="utf-8"))
-    train, test = (
+    train, calibration, test = (
         ce.open_ensemble(DATASETS / "ocean" / f"{split}.nc", ranges=solver["ranges"], units=solver["units"])
-        for split in ("train", "test")
+        for split in ("train", "calibration", "test")
     )
     space = ParameterSpace.declare(solver["ranges"], units=solver["units"])  # its default is the middle of the ranges
-    return _evaluated(replace(ce.fit(train, model="latent"), title="Ocean", space=space), train, test, None)
+    surrogate = ce.fit(train, calibration=calibration, model="latent")
+    return _evaluated(replace(surrogate, title="Ocean", space=space), train, test, None)
 
 
 def _solved(count: int, seed: int) -> ce.Ensemble:
