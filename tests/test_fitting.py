@@ -78,6 +78,7 @@ def test_bounds_of_a_positive_field_stay_positive(decades):
     surrogate = fit(10 ** (decades * (front_fields(designs, FLAT) - 2.5) / 2), designs, log=decades > 1)
     answer = surrogate.predict(NEW.assign(radius=NEW.radius * 3), guarantee="none", confidence_level=0.999)
     assert (answer.lower > 0).all()
+    assert surrogate.runs.error.mean() < 5  # some held-out fronts are misplaced, but none by decades
     assert ("median" in answer.attrs["promise"]) == (decades > 1)
 
 

@@ -24,6 +24,7 @@ class Measures(NamedTuple):
     @classmethod
     def of(cls, sums: Tensor, scaling: Scaling) -> "Measures":
         """From the total of `squares` over all voxels."""
+        sums = sums.clamp_max(torch.finfo(sums.dtype).max)  # in log, a wild prediction can overflow
         norms = sums[2:].sqrt() / (1 if scaling.log else scaling.scale)
         return cls(*(sums[:2] / len(scaling.centre)).sqrt(), *norms)
 

@@ -38,7 +38,7 @@ def standardise(runs: Ensemble, workspace: Workspace) -> tuple[Scaling, Tensor |
     """The scaling of these runs, their standardised fields (runs, voxels), and two sets of modes.
 
     The first are those of the standardised fields. The second count each voxel as an error in the field's own units
-    does, which in log is in proportion to its typical value.
+    does, which in log is in proportion to its rms value.
     """
     (low, high), count = runs.limits, len(runs)
     first = np.where(runs.mask, runs.read(0), math.nan).ravel()
@@ -87,7 +87,9 @@ def _correlate(origin: _Origin, dtype: np.dtype, peak: float, table: Tensor | Ta
         block = (departures[:, part] - offset[part]).astype(float)
         gram += block @ block.T  # numpy sees the symmetry, and does half the work
         if origin.log:
-            block *= np.nan_to_num(centre[part].astype(float) / peak)
+            # Not its centre: a voxel that a front seldom reaches is mostly small, and yet has the largest errors.
+            levels = block.astype(np.float32) + np.log(centre[part].astype(float) / peak).astype(np.float32)
+            block *= np.nan_to_num(np.sqrt(np.exp(2 * levels).mean(0)))
             weighted += block @ block.T
     parts = {"centre": centre, "offset": offset, "varies": departures.any(0), "gram": gram, "weighted": weighted}
     return {name: torch.from_numpy(values) for name, values in parts.items()}

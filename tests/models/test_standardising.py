@@ -13,7 +13,7 @@ def gram_of(modes):
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1.0, 1e200])
-def test_in_log_the_kernels_modes_weight_each_voxel_by_its_typical_value(unit):
+def test_in_log_the_kernels_modes_weight_each_voxel_by_its_rms_value(unit):
     random = np.random.default_rng(0)
     logs = random.normal(size=(8, 30)) / 10 + np.linspace(0, 8, 30)
     fields = unit * np.exp(logs)
@@ -22,6 +22,6 @@ def test_in_log_the_kernels_modes_weight_each_voxel_by_its_typical_value(unit):
     *_, modes, judged = standardise(runs, Workspace())
 
     mean = logs[:, :-1].mean(0)
-    for found, weights in ((modes, 1), (judged, np.exp(mean))):
+    for found, weights in ((modes, 1), (judged, np.exp(2 * logs[:, :-1]).mean(0) ** 0.5)):
         departures = (logs[:, :-1] - mean) * weights
         np.testing.assert_allclose(gram_of(found), departures @ departures.T / np.sum(departures**2), atol=1e-6)
