@@ -70,8 +70,7 @@ def predict(subject, smoke):
     yield f"`draft`, stride {stride}", draft, "`predict`", full
     yield "`trust_report`", measure(lambda: surrogate.trust_report(next(designs))), "`predict`", full
     paper = with_paper_network(surrogate, ce.Paper(ch=2, k=2) if smoke else ce.Paper())
-    if surrogate.device.type != "cpu":
-        paper.predict(design)  # a GPU first chooses its kernels
+    paper.predict(design)  # its first call chooses kernels and claims memory, which takes as long again
     yield "`predict`, six fields", full, "The paper preset", measure(lambda: paper.predict(next(designs)), 2)
 
 
