@@ -74,10 +74,14 @@ def blank(grid: Grid) -> xr.Dataset:
     return xr.Dataset(variables, grid.coords, {"variable": grid.name})
 
 
-def part(labels: xr.Dataset, stride: int, region: Mapping[str, int | slice]) -> tuple[xr.Dataset, Tensor | slice]:
-    """The labels of some of a grid's cells, and where those lie in the flattened grid."""
+def check_stride(stride: int) -> None:
     if not (isinstance(stride, int | np.integer) and stride >= 1):
         raise ConfeviError(f"The stride must be a whole number from 1, but got {stride!r}.")
+
+
+def part(labels: xr.Dataset, stride: int, region: Mapping[str, int | slice]) -> tuple[xr.Dataset, Tensor | slice]:
+    """The labels of some of a grid's cells, and where those lie in the flattened grid."""
+    check_stride(stride)
     if stride == 1 and not region:
         return labels, slice(None)
     sizes = labels.variables["width"].sizes

@@ -110,6 +110,7 @@ class Surrogate:
     def draft(self, parameters: Design, *, stride: int, **interval: Any) -> dict[str, np.ndarray]:
         """A quick likeness of `predict(stride=...)`, for a moving picture: its uncertainties are approximate."""
         promise = Promise.checked(self.calibration, **interval)
+        answers.check_stride(stride)
         if stride not in self._drafts:
             self._drafts[stride] = Drafts(self.model, self.scaling, self.grid.shape, stride)
         drafts = self._drafts[stride]

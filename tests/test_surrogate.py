@@ -59,6 +59,11 @@ def test_a_stride_keeps_every_other_cell(surrogate):
     xr.testing.assert_identical(surrogate.predict(DESIGN, stride=2), surrogate.predict(DESIGN).isel(halved))
 
 
+def test_a_draft_refuses_a_bad_stride(surrogate):
+    with pytest.raises(ce.ConfeviError, match="stride"):
+        surrogate.draft(DESIGN, stride=0)
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize(
     "region", [{"z": slice(2, 5)}, {"z": 1, "y": -1, "x": 3}, {"y": 2}, {"x": slice(None, None, -1), "z": slice(1, 2)}]

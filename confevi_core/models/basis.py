@@ -16,7 +16,7 @@ from confevi_core.scratch import Table, blocks, slabs
 from confevi_core.voxelwise.slabs import empty
 from confevi_core.workspace import Workspace
 
-MAX_BASIS = 1 << 30  # bytes: 32 modes of 256³ in float16
+MAX_BASIS = 3 << 28  # bytes: 24 modes of 256³ in float16, which leaves the app room within 4 GB
 NEGLIGIBLE = 0.01  # the share of a run's squared error that dropping modes may add
 HALF_PRECISION_ERROR = 5e-3  # above this standardised error, a float16 basis changes nothing
 

@@ -12,7 +12,7 @@ from confevi_core import storage
 
 SEEDS = {"train": 0, "calibration": 1, "test": 2}
 SMALLER = 8  # times along each axis, for a stand-in
-STAND_IN_MODES = 32  # as many as a fit keeps at 256³
+STAND_IN_MODES = 24  # as many as a fit keeps at 256³
 
 
 @dataclass(frozen=True)
