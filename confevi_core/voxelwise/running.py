@@ -38,8 +38,11 @@ def apply(formula: Callable[..., tuple], *arguments: Any, out: Sequence[Tensor] 
 def mixed(weights: Tensor, table: Tensor, cells: slice = slice(None)) -> Tensor:
     """`weights @ table[:, cells]` in float32, without a float32 copy of a table that has two bytes a value."""
     (start, stop, _), weights = cells.indices(table.shape[1]), weights.to(table.device, torch.float32)
+    compiled = _compiles(table, stop - start) and len(weights) <= _FEW_ROWS
+    if table.dtype == torch.float32 and not compiled:
+        return weights @ table[:, cells]
     out = empty(len(weights), stop - start, like=weights)
-    if _compiles(table, stop - start) and len(weights) <= _FEW_ROWS:
+    if compiled:
         from confevi_core.voxelwise import loops
 
         values, rows = _array(table), list(zip(_array(weights), out.numpy(), strict=True))
