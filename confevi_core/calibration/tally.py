@@ -8,6 +8,7 @@ from confevi_core.calibration.intervals import MIN_SCALE, SHARES, Intervals, flo
 from confevi_core.calibration.ranks import rank, stops
 from confevi_core.calibration.trials import CPU, Trial, chunk_width, kept_on
 from confevi_core.checkpoints import Tensors
+from confevi_core.devices import free_bytes
 from confevi_core.evidence import Evidence, student_scale
 from confevi_core.scratch import Table, blocks, slabs, spans
 from confevi_core.voxelwise.maths import Values, at_least, only
@@ -33,7 +34,7 @@ class IntervalTally:
         size = runs * len(valid) * sum(dtype.itemsize for dtype in dtypes)
         self._device = CPU if workspace.client else kept_on(device)
         self._valid = valid.to(self._device)
-        fits = self._device != CPU and size < DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]
+        fits = self._device != CPU and size < DEVICE_SHARE * free_bytes(device)
         self.tables: list[Tensor | Table] = [
             torch.empty(runs, len(valid), dtype=dtype, device=device)
             if fits
