@@ -11,7 +11,7 @@ from confevi_core.calibration.calibration import calibrate
 from confevi_core.calibration.intervals import SCORES
 from confevi_core.calibration.quantities import Quantity, as_quantities
 from confevi_core.calibration.runs import calibration_runs
-from confevi_core.calibration.trials import CPU, Trials
+from confevi_core.calibration.trials import Trials
 from confevi_core.cluster import Scheduler
 from confevi_core.devices import choose_device
 from confevi_core.ensemble.ensemble import Ensemble
@@ -21,6 +21,7 @@ from confevi_core.models.model import Model
 from confevi_core.progress import Progress, reporting
 from confevi_core.roster import Roster
 from confevi_core.trust.envelope import Envelope
+from confevi_core.voxelwise.slabs import CPU
 from confevi_core.workspace import Workspace, working
 
 if TYPE_CHECKING:

@@ -15,14 +15,10 @@ import torch
 from torch import Tensor
 
 from confevi_core.errors import ConfeviError
+from confevi_core.voxelwise.slabs import whole_pages
 
 IN_MEMORY = 1 << 30
 """Bytes. A larger table goes to disk."""
-
-SLAB, BLOCK = 1 << 25, 1 << 19
-"""Values that are read at once, and values that are worked on at once, within a processor's cache."""
-
-_ALIGNED = 2048  # values. Rows and slabs start on a page of the file, so that no two machines write to one page.
 
 Key = int | tuple[slice, slice]
 
@@ -66,7 +62,7 @@ class Table:
     @property
     def size(self) -> int:
         """Of the file, in bytes."""
-        return len(self) * _whole_pages(self.shape[1]) * self.dtype.itemsize
+        return len(self) * whole_pages(self.shape[1]) * self.dtype.itemsize
 
     def _ranges(self, key: Key) -> tuple[range, range]:
         rows, columns = key if isinstance(key, tuple) else (slice(key, key + 1), slice(None))
@@ -130,24 +126,6 @@ def as_tensor(table: Tensor | Table) -> Tensor:
     for run in range(len(table)):
         copy[run] = table[run]
     return copy
-
-
-def slabs(table: Tensor | Table) -> list[slice]:
-    """Ranges of voxels to read at once. Each holds several times the values of a (runs, runs) matrix."""
-    return spans(table.shape[1], _whole_pages(max(SLAB // len(table), 4 * len(table))))
-
-
-def blocks(slab: Tensor) -> list[slice]:
-    """Ranges of a slab's voxels to work on at once."""
-    return spans(slab.shape[1], max(BLOCK // len(slab), 1024))
-
-
-def spans(count: int, width: int) -> list[slice]:
-    return [slice(start, min(start + width, count)) for start in range(0, count, width)]
-
-
-def _whole_pages(values: int) -> int:
-    return -(-values // _ALIGNED) * _ALIGNED
 
 
 def _check_room(size: int, folder: Path | None) -> None:

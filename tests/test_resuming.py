@@ -14,11 +14,12 @@ from confevi_app.cli.main import main
 from confevi_core import checkpoints, scratch
 from confevi_core.checkpoints import Checkpoint
 from confevi_core.models import basis, kernel, lessons
+from confevi_core.voxelwise import slabs
 from tests.fronts import front_designs, front_fields, front_runs
 
-SHAPE = (50, 90)  # three slabs, the last one short
+SHAPE = (50, 90)  # three stripes, the last one short
 NEW = front_designs(5, seed=9)
-SMALL = [(scratch, "IN_MEMORY", 0), (scratch, "SLAB", 1), (kernel, "STEPS", 10), (lessons, "STEPS", 10)]
+SMALL = [(scratch, "IN_MEMORY", 0), (slabs, "STRIPE", 1), (kernel, "STEPS", 10), (lessons, "STEPS", 10)]
 KILLED = f"""
 import importlib, signal
 from confevi_app.cli.main import main

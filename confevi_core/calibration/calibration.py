@@ -11,10 +11,11 @@ from confevi_core.calibration.intervals import Intervals
 from confevi_core.calibration.quantities import Quantity
 from confevi_core.calibration.quantity_errors import QuantityErrors, QuantityTally
 from confevi_core.calibration.tally import IntervalTally
-from confevi_core.calibration.trials import CPU, Trial
+from confevi_core.calibration.trials import Trial
 from confevi_core.checkpoints import Tensors
 from confevi_core.ensemble.grid import Grid
 from confevi_core.scaling import Scaling
+from confevi_core.voxelwise.slabs import CPU
 from confevi_core.workspace import Workspace
 
 

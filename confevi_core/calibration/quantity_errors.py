@@ -10,16 +10,16 @@ from torch import Tensor
 
 from confevi_core.calibration.blocks import MIN_SCALE, BlockErrors, BlockTally, block_errors
 from confevi_core.calibration.quantities import Gauge, Quantity
-from confevi_core.calibration.trials import CPU, Trial, chunk_width
+from confevi_core.calibration.trials import Trial
 from confevi_core.checkpoints import Tensors
 from confevi_core.ensemble.grid import Grid
 from confevi_core.errors import ConfeviError
 from confevi_core.evidence import Evidence, student_scale
 from confevi_core.models.measuring import magnitude
 from confevi_core.scaling import Scaling, decoded, deviation
-from confevi_core.scratch import spans
 from confevi_core.voxelwise.maths import Values
 from confevi_core.voxelwise.running import apply
+from confevi_core.voxelwise.slabs import CPU, slabs
 
 ALWAYS = (Quantity("mean"), Quantity("integral"), Quantity("maximum"), Quantity("minimum"))
 
@@ -109,8 +109,8 @@ class QuantityTally:
         if device not in self._plans:
             scaling = self._scaling.on(device)
             blocks = BlockTally(self._grid, self._scaling.valid, self._unit, scaling.centre)
-            width = max(chunk_width(device) // blocks.line, 1) * blocks.line
-            parts = [(columns, scaling.at(columns)) for columns in spans(len(scaling.centre), width)]
+            lines = len(scaling.centre) // blocks.line, blocks.line
+            parts = [(columns, scaling.at(columns)) for columns in slabs(lines, device, small=True)]
             chunks = [
                 _Chunk(columns, part, None if part.valid.all() else part.valid.nonzero()[:, 0])
                 for columns, part in parts

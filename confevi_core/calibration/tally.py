@@ -6,14 +6,14 @@ from torch import Tensor
 
 from confevi_core.calibration.intervals import MIN_SCALE, SHARES, Intervals, floored_scale
 from confevi_core.calibration.ranks import rank, stops
-from confevi_core.calibration.trials import CPU, Trial, chunk_width, kept_on
+from confevi_core.calibration.trials import Trial, kept_on
 from confevi_core.checkpoints import Tensors
 from confevi_core.devices import free_bytes
 from confevi_core.evidence import Evidence, student_scale
-from confevi_core.scratch import Table, blocks, slabs, spans
+from confevi_core.scratch import Table
 from confevi_core.voxelwise.maths import Values, at_least, only
 from confevi_core.voxelwise.running import apply
-from confevi_core.voxelwise.slabs import empty
+from confevi_core.voxelwise.slabs import CPU, blocks, empty, slabs, stripes
 from confevi_core.workspace import Workspace
 
 ROOM = 1e-5  # in a stored score, for the rounding of the arithmetic that uses it
@@ -50,7 +50,7 @@ class IntervalTally:
         device = trial.truth.device
         scores = empty(len(self._valid), like=trial.truth.new_empty(0, dtype=torch.bfloat16))
         counts = torch.zeros(_MAGNITUDES, dtype=torch.int64, device=device)
-        for columns in spans(len(scores), chunk_width(device)):
+        for columns in slabs(scores.shape, device, small=True):
             truth, said, _ = trial.part(columns)
             scaled, valid = torch.empty_like(truth), self._valid[columns]
             apply(_score, truth, said.gamma, said.aleatoric, said.epistemic, said.alpha, valid, out=[scaled])
@@ -66,7 +66,7 @@ class IntervalTally:
 
     def finish(self, field_scores: Tensor, workspace: Workspace) -> Intervals:
         """`field_scores` (runs, shares) holds what `add` gave."""
-        table, parts = self.tables[0], slabs(self.tables[0])
+        table, parts = self.tables[0], stripes(self.tables[0])
         offsets = torch.empty(len(self._levels), 2, table.shape[1], dtype=torch.bfloat16, device=self._device)
         ranked = workspace.each("Ranking the errors", "scores-ranked", self._rank, len(parts), table)
         for columns, part in zip(parts, ranked, strict=True):
@@ -74,13 +74,13 @@ class IntervalTally:
         return Intervals(self._score, offsets, field_scores.T.sort().values.contiguous())
 
     def _rank(self, index: int) -> Tensors:
-        columns = slabs(self.tables[0])[index]
-        slab = [table[:, columns].to(self._device) for table in self.tables]
-        ranks = [rank(level, len(slab[0]), 2) for level in self._levels]
-        offsets = slab[0].new_empty((len(ranks), 2, slab[0].shape[1]), dtype=torch.bfloat16)
-        for part in blocks(slab[0]) if self._device == CPU else [slice(None)]:
+        columns = stripes(self.tables[0])[index]
+        stripe = [table[:, columns].to(self._device) for table in self.tables]
+        ranks = [rank(level, len(stripe[0]), 2) for level in self._levels]
+        offsets = stripe[0].new_empty((len(ranks), 2, stripe[0].shape[1]), dtype=torch.bfloat16)
+        for part in blocks(stripe[0]):
             bounds = self._scaled if self._score == "scaled" else self._additive
-            offsets[:, 0, part], offsets[:, 1, part] = bounds(ranks, *(values[:, part] for values in slab))
+            offsets[:, 0, part], offsets[:, 1, part] = bounds(ranks, *(values[:, part] for values in stripe))
         return {"offsets": offsets}
 
     def _scaled(self, ranks: list[int], *values: Tensor) -> tuple[Tensor, Tensor]:

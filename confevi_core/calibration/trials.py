@@ -1,4 +1,4 @@
-"""Calibration runs beside what was said of them, and the pieces in which they are worked through."""
+"""Calibration runs beside what was said of them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +11,7 @@ from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.evidence import Evidence
 from confevi_core.models.model import Model
 from confevi_core.scaling import Scaling
-
-CPU = torch.device("cpu")
-CHUNK = 1 << 17
+from confevi_core.voxelwise.slabs import CPU
 
 
 class Trial(NamedTuple):
@@ -51,8 +49,3 @@ class Trials:
 def kept_on(device: torch.device) -> torch.device:
     """Where the scores of a model on `device` are worked out. Apple's GPUs lack the float64 that the sums need."""
     return device if device.type == "cuda" else CPU
-
-
-def chunk_width(device: torch.device) -> int:
-    """Voxels to work on at once: on a CPU, as many as stay in its cache from one operation to the next."""
-    return CHUNK if device == CPU else 1 << 25

@@ -12,8 +12,8 @@ from confevi_core.models.measuring import Measures, squares
 from confevi_core.models.noise import NoiseMeter
 from confevi_core.models.process import Modes, Place, Process
 from confevi_core.scaling import Scaling
-from confevi_core.scratch import Table, blocks, slabs
-from confevi_core.voxelwise.slabs import empty
+from confevi_core.scratch import Table
+from confevi_core.voxelwise.slabs import blocks, empty, stripes
 from confevi_core.workspace import Workspace
 
 MAX_BASIS = 3 << 28  # bytes: 24 modes of 256³ in float16, which leaves the app room within 4 GB
@@ -50,7 +50,11 @@ def fit_latent(
     precision = torch.float32 if dtype == torch.float16 else torch.float64
     task = _Pass(scaling, fields, predictions, projection.to(precision), mix.to(precision), truncated, dtype, meter)
 
-    basis, noise, parts = empty(count, voxels, like=torch.zeros(0, dtype=dtype)), torch.empty(3, voxels), slabs(fields)
+    basis, noise, parts = (
+        empty(count, voxels, like=torch.zeros(0, dtype=dtype)),
+        torch.empty(3, voxels),
+        stripes(fields),
+    )
     sums = torch.zeros(len(Measures._fields), runs, dtype=torch.float64)
     results = workspace.each("Building the basis", "predictions", task, len(parts), predictions)
     for columns, part in zip(parts, results, strict=True):
@@ -72,7 +76,7 @@ def _needs(modes: Modes, held: Place, voxels: int) -> tuple[int, torch.dtype]:
 
 @dataclass(frozen=True)
 class _Pass:
-    """The work on one slab of voxels."""
+    """The work on one stripe of voxels."""
 
     scaling: Scaling
     fields: Tensor | Table
@@ -84,13 +88,13 @@ class _Pass:
     meter: NoiseMeter
 
     def __call__(self, index: int) -> Tensors:
-        columns = slabs(self.fields)[index]
-        slab, scaling = self.fields[:, columns], self.scaling.at(columns)
-        predicted, noise = empty(*slab.shape, like=slab), torch.empty(3, slab.shape[1])
-        basis = torch.empty(len(self.projection), slab.shape[1], dtype=self.dtype)
-        sums = torch.zeros(len(Measures._fields), len(slab), dtype=torch.float64)
-        for part in blocks(slab):
-            truth = slab[:, part].contiguous()
+        columns = stripes(self.fields)[index]
+        stripe, scaling = self.fields[:, columns], self.scaling.at(columns)
+        predicted, noise = empty(*stripe.shape, like=stripe), torch.empty(3, stripe.shape[1])
+        basis = torch.empty(len(self.projection), stripe.shape[1], dtype=self.dtype)
+        sums = torch.zeros(len(Measures._fields), len(stripe), dtype=torch.float64)
+        for part in blocks(stripe):
+            truth = stripe[:, part].contiguous()
             block = truth.to(self.mix.dtype)
             basis[:, part] = modes = self.projection @ block
             predicted[:, part] = gamma = (self.mix @ (modes if self.truncated else block)).float()

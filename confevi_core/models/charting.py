@@ -11,7 +11,7 @@ from confevi_core.models.choosing import Contest
 from confevi_core.models.lessons import Lessons
 from confevi_core.models.network import Size
 from confevi_core.progress import Progress
-from confevi_core.scratch import blocks, slabs
+from confevi_core.voxelwise.slabs import blocks, stripes
 
 ANCHORS = 7
 SMALL, STEPS = Size(mixes=16, block_mixes=0, tile_width=48, tile_layers=1, block_width=32, block_layers=1), 1500
@@ -30,7 +30,7 @@ def chart(lessons: Lessons, stretch: Tensor, progress: Progress) -> Atlas:
     atlas = Atlas(centres / scale, reach / scale, maps, torch.zeros(0))
     memberships = atlas.memberships(lessons.held.warped).float()
     weights = (memberships / (lessons.rms[:, None] + 1e-30)).T.float()
-    for columns in slabs(lessons.fields):
+    for columns in stripes(lessons.fields):
         progress("Mapping the errors", columns.start / len(lessons.base))
         fields, predictions = lessons.fields[:, columns], lessons.predictions[:, columns]
         for part in blocks(fields):

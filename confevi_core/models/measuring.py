@@ -8,7 +8,7 @@ from torch.linalg import vector_norm
 
 from confevi_core.progress import Progress
 from confevi_core.scaling import Scaling
-from confevi_core.scratch import blocks
+from confevi_core.voxelwise.slabs import blocks
 
 
 class Measures(NamedTuple):

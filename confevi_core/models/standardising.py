@@ -13,7 +13,8 @@ from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.errors import ConfeviError
 from confevi_core.models.process import Modes
 from confevi_core.scaling import Scaling
-from confevi_core.scratch import BLOCK, Table, blocks, slabs, spans, standardised
+from confevi_core.scratch import Table, standardised
+from confevi_core.voxelwise.slabs import BLOCK, blocks, spans, stripes
 from confevi_core.workspace import Workspace
 
 
@@ -50,7 +51,7 @@ def standardise(runs: Ensemble, workspace: Workspace) -> tuple[Scaling, Tensor |
     centre, offset = torch.from_numpy(np.empty(len(first), dtype)), torch.empty(len(first))
     varies = torch.empty(len(first), dtype=torch.bool)
     gram, weighted = torch.zeros(2, count, count, dtype=torch.float64)
-    parts, task = slabs(table), partial(_correlate, origin, dtype, high, table)
+    parts, task = stripes(table), partial(_correlate, origin, dtype, high, table)
     for columns, part in zip(
         parts, workspace.each("Finding modes", "fields-gram", task, len(parts), table), strict=True
     ):
@@ -77,13 +78,13 @@ def _read(runs: Ensemble, origin: _Origin, table: Tensor | Table, run: int) -> T
 
 
 def _correlate(origin: _Origin, dtype: np.dtype, peak: float, table: Tensor | Table, index: int) -> Tensors:
-    """One slab's mean, as values and as a departure, and the runs' Gram matrices about it: plain and weighted."""
-    columns = slabs(table)[index]
-    slab = table[:, columns]
-    departures, (gram, weighted) = slab.numpy(), np.zeros((2, len(table), len(table)))
+    """One stripe's mean, as values and as a departure, and the runs' Gram matrices about it: plain and weighted."""
+    columns = stripes(table)[index]
+    stripe = table[:, columns]
+    departures, (gram, weighted) = stripe.numpy(), np.zeros((2, len(table), len(table)))
     centre = origin.values(departures.mean(0, dtype=float), columns).astype(dtype)
     offset = origin.departure(centre, columns).astype(np.float32)
-    for part in blocks(slab):
+    for part in blocks(stripe):
         block = (departures[:, part] - offset[part]).astype(float)
         gram += block @ block.T  # numpy sees the symmetry, and does half the work
         if origin.log:

@@ -1,10 +1,13 @@
-"""Fields in pieces that stay in the processor's cache, shared among its cores. A GPU takes far larger pieces."""
+"""The pieces in which a flattened grid is worked through, and the threads that share them.
+
+One field goes in `slabs`. A table with a row for each run is read in `stripes`, and each of those goes in `blocks`.
+"""
 
 import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,16 +15,42 @@ from torch import Tensor
 
 T = TypeVar("T")
 
-SLAB, GPU_SLAB = 1 << 19, 1 << 24  # voxels
+CPU = torch.device("cpu")
+
+SLAB, CHUNK, GPU_SLAB = 1 << 19, 1 << 17, 1 << 24
+"""Voxels that stay in a processor's cache: for a few compiled loops, and for many steps of torch. A GPU takes more."""
+STRIPE, BLOCK = 1 << 25, 1 << 19
+"""Values of a table that are read at once, and that are worked on at once."""
+_PAGE = 2048  # values. Rows and stripes start on a page of a file, so that no two machines write to one page.
 _LINE = 64  # bytes. A vector that is stored across two cache lines costs twice as much.
 _thread = threading.local()
 
 
-def slabs(shape: Sequence[int], device: torch.device) -> list[slice]:
-    """Ranges of a flattened grid's voxels, each of whole layers along the first axis."""
-    layer, count = math.prod(shape[1:]), math.prod(shape)
-    size = max((SLAB if device.type == "cpu" else GPU_SLAB) // layer, 1) * layer
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+def spans(count: int, width: int, whole: int = 1) -> list[slice]:
+    """Ranges that cover `count` items. Each takes as many groups of `whole` as fit in `width`, and at least one."""
+    width = max(width // whole, 1) * whole
+    return [slice(start, min(start + width, count)) for start in range(0, count, width)]
+
+
+def slabs(shape: Sequence[int], device: torch.device = CPU, *, small: bool = False) -> list[slice]:
+    """Ranges of a grid's voxels, each of whole layers along the first axis."""
+    size = GPU_SLAB if device.type != "cpu" else CHUNK if small else SLAB
+    return spans(math.prod(shape), size, math.prod(shape[1:]))
+
+
+def stripes(table: Any) -> list[slice]:
+    """Ranges of the voxels of a table (runs, voxels). Each holds several times the values of a (runs, runs) matrix."""
+    runs, voxels = table.shape
+    return spans(voxels, whole_pages(max(STRIPE // runs, 4 * runs)))
+
+
+def blocks(stripe: Tensor) -> list[slice]:
+    rows, voxels = stripe.shape
+    return spans(voxels, max((BLOCK if stripe.is_cpu else 8 * GPU_SLAB) // rows, 1024))
+
+
+def whole_pages(values: int) -> int:
+    return -(-values // _PAGE) * _PAGE
 
 
 def each(work: Callable[[slice], T], shape: Sequence[int], device: torch.device) -> list[T]:

@@ -6,7 +6,6 @@ import torch
 
 import confevi_core as ce
 from confevi_core import scratch
-from confevi_core.calibration import trials
 from confevi_core.calibration.blocks import _labels, block_edges
 from confevi_core.calibration.intervals import SHARES, floored_scale
 from confevi_core.calibration.quantities import Gauge
@@ -17,6 +16,7 @@ from confevi_core.calibration.trials import Trial
 from confevi_core.ensemble.grid import Grid
 from confevi_core.evidence import Evidence
 from confevi_core.scaling import Scaling
+from confevi_core.voxelwise import slabs
 from confevi_core.workspace import Workspace
 from tests.fronts import front_designs, front_runs
 
@@ -26,7 +26,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=CUDA)]
 
 @pytest.fixture(autouse=True)
 def _small_chunks(monkeypatch):
-    monkeypatch.setattr(trials, "CHUNK", 500)
+    monkeypatch.setattr(slabs, "CHUNK", 500)
 
 
 def random_trial(voxels, seed, bias=0.0):
