@@ -28,6 +28,7 @@ FIELDS = {
     "upper": "upper bound of {}",
     "width": "interval width of {}",
 }
+_SHARES = {"lower": (1, 0), "upper": (0, 1), "width": (-1, 1)}
 EAGER_BYTES = 1 << 30
 """The answer to a table is lazy when it would be larger."""
 
@@ -46,6 +47,23 @@ def _six_fields(evidence: Values, reach: Values, centre: Values, rule: Values) -
     prediction, lower, upper = decoded(gamma, centre, rule), decoded(low, centre, rule), decoded(high, centre, rule)
     noise, doubt = deviation(aleatoric, prediction, rule), deviation(epistemic, prediction, rule)
     return prediction, noise, doubt, lower, upper, upper - lower
+
+
+def one_field(name: str, evidence: Evidence, promise: Promise, scaling: Scaling) -> np.ndarray:
+    """One of the `six_fields`, with no work on the others."""
+    if name in _SHARES:
+        field, reach = empty(len(scaling.centre), like=scaling.centre), tuple(promise.reach(evidence))
+        parts = evidence.gamma, evidence.aleatoric, evidence.epistemic, evidence.alpha
+        apply(_of_bounds, parts, reach, scaling.centre, scaling.rule, _SHARES[name], out=[field])
+    else:
+        field = scaling.decode(evidence.gamma)
+        field = field if name == "prediction" else scaling.deviation(getattr(evidence, name), field)
+    return fetched([field])[0]
+
+
+def _of_bounds(evidence: Values, reach: Values, centre: Values, rule: Values, shares: Values) -> tuple:
+    _, _, _, lower, upper, _ = _six_fields(evidence, reach, centre, rule)  # the compiler drops what is not used
+    return (shares[0] * lower + shares[1] * upper,)
 
 
 def stacked(one: Callable[[int], list[np.ndarray]], count: int, shape: tuple[int, ...], dtype: np.dtype) -> Any:

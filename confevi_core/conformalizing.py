@@ -62,11 +62,13 @@ def calibrated(
     envelope = Envelope(model.process.units.numpy(), surrogate.training.groups)
     distances = torch.from_numpy(envelope.distances(surrogate.space.to_unit(runs.designs)))
     scaling, asked = model.scaling.fitted_to(runs), (*surrogate.quantities, *quantities)
-    trials = _Trials(model, runs)
-    calibration = calibrate(trials, distances, scaling, surrogate.grid, asked, workspace, score=score, device=device)
+    trials, grid = _Trials(model, runs), surrogate.grid
+    calibration = calibrate(
+        trials, distances, scaling, grid, asked, workspace, score=score, device=device, batch=model.batch
+    )
     return replace(
         surrogate,
-        calibration=storage.moved(calibration, device),
+        calibration=storage.moved(calibration, device).shelved(),
         calibrating=Ledger.of(runs, calibration.errors.numpy()),
         validation=None,
         calibration_failure="",

@@ -95,14 +95,14 @@ def _write_vtk(dataset: xr.Dataset, grid: Grid, path: Path) -> None:
         raise ConfeviError(f"{dataset.nbytes / 2**30:.0f} GiB is past the limit of 4 GiB for VTK. Write .nc or .zarr.")
     if grid.structured:
         dims = [dim for dim in grid.xyz[::-1] if dim]
-        order = {dim: np.argsort(grid.axis(dim)) for dim in dims}
+        order = {dim: _ascending(grid.axis(dim)) for dim in dims}
         axes = [grid.axis(dim)[order[dim]] if dim else np.zeros(1) for dim in grid.xyz]
         shape = _image(axes) if path.suffix.lower() == ".vti" else _rectilinear(axes)
     else:
         dims, order = sorted(grid.dims, key=lambda dim: dim == grid.point_dim), {}
         shape = _mesh(grid)
     for name, field in _fields(dataset, grid):
-        shape.GetPointData().AddArray(_array(field.isel(order).transpose(*dims).values.ravel(), name))
+        shape.GetPointData().AddArray(_array(field.isel(order).transpose(*dims).values.ravel(), name, deep=False))
     shape.GetPointData().SetActiveScalars(shape.GetPointData().GetArrayName(0))
     _describe(shape.GetFieldData(), dataset, grid)
     writer = vtkXMLDataSetWriter()
@@ -112,6 +112,11 @@ def _write_vtk(dataset: xr.Dataset, grid: Grid, path: Path) -> None:
         written = writer.Write()
     if not written or not _is_complete(path):
         raise OSError("the disk is full or the file is closed to writing")
+
+
+def _ascending(axis: np.ndarray) -> np.ndarray | slice:
+    """A slice where the axis is in order already, so that the fields are not copied."""
+    return slice(None) if (np.diff(axis) > 0).all() else np.argsort(axis)
 
 
 def _is_complete(path: Path) -> bool:
@@ -149,10 +154,10 @@ def _describe(data: Any, dataset: xr.Dataset, grid: Grid) -> None:
             data.AddArray(texts)
 
 
-def _array(values: np.ndarray, name: str = "") -> Any:
+def _array(values: np.ndarray, name: str = "", *, deep: bool = True) -> Any:
     from vtkmodules.util.numpy_support import numpy_to_vtk
 
-    array = numpy_to_vtk(values.astype(np.uint8) if values.dtype == bool else values, deep=True)
+    array = numpy_to_vtk(values.astype(np.uint8) if values.dtype == bool else values, deep=deep)
     array.SetName(_escaped(name))
     return array
 

@@ -183,13 +183,13 @@ def _cross_validated(
     distances = torch.from_numpy(Envelope(units, groups).distances(units[judges], groups[judges]))
     if learned.judges:  # networks stay on this machine, and training them again need not give the same ones
         workspace = Workspace(workspace.progress)
-    trial, scaling = partial(_held_out, learned, judges), learned.model.scaling
-    calibration = calibrate(trial, distances, scaling, surrogate.grid, quantities, workspace, cross_validated=True)
-    return replace(surrogate, calibration=storage.moved(calibration, surrogate.device))
+    trials, scaling = partial(_held_out, learned, judges), learned.model.scaling
+    calibration = calibrate(trials, distances, scaling, surrogate.grid, quantities, workspace, cross_validated=True)
+    return replace(surrogate, calibration=storage.moved(calibration, surrogate.device).shelved())
 
 
-def _held_out(learned: Learned, judges: np.ndarray, position: int) -> Trial:
-    return Trial(*learned.held_out(int(judges[position])))
+def _held_out(learned: Learned, judges: np.ndarray, positions: range) -> list[Trial]:
+    return [Trial(*learned.held_out(int(judges[position]))) for position in positions]
 
 
 def _calibrated(

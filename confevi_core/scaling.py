@@ -10,8 +10,8 @@ from torch import Tensor
 
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.errors import ConfeviError
-from confevi_core.voxelwise.maths import ZERO, Values, at_least, at_most, exp
-from confevi_core.voxelwise.running import WORTH_COMPILING, apply, norm
+from confevi_core.voxelwise.maths import ZERO, Values, at_least, at_most, exp, only
+from confevi_core.voxelwise.running import apply, mapped, squares
 from confevi_core.voxelwise.slabs import empty, slabs
 
 
@@ -36,8 +36,10 @@ class Scaling:
 
     def decode(self, z: Tensor) -> Tensor:
         """Fields (..., voxels) in the user's units. NaN where masked."""
-        if z.requires_grad or z.ndim != 1 or z.shape != self.centre.shape or len(z) < WORTH_COMPILING:
+        if z.requires_grad or z.ndim > 2 or z.shape[-1:] != self.centre.shape:
             return decoded(z.to(self.centre.device).to(self.centre.dtype), self.centre, self.rule)
+        if z.ndim == 2:
+            return mapped(_decoded, z, self.centre, self.rule, like=self.centre)
         values = empty(len(z), like=self.centre)
         apply(_decoded, z, self.centre, self.rule, out=[values])
         return values
@@ -49,8 +51,8 @@ class Scaling:
         return values
 
     def norm(self, field: Tensor) -> float:
-        """The L2 norm of a decoded field over the valid voxels, over `scale` unless the model is in log."""
-        return norm(field.flatten(), 1.0 if self.log else self.scale)
+        """The L2 norm of a decoded field over the valid voxels, over `unit`."""
+        return math.sqrt(squares(field.reshape(1, -1), self.unit)[0])
 
     def narrowed(self, valid: Tensor, *, floored: bool) -> "Scaling":
         centre = self.centre if torch.equal(valid, self.valid) else self.centre.where(valid, math.nan)
@@ -94,6 +96,10 @@ class Scaling:
         return base
 
     @property
+    def unit(self) -> float:
+        return 1.0 if self.log else self.scale
+
+    @property
     def rule(self) -> tuple[bool, float, float, float]:
         """For formulas: whether in log, the scale, and the least and greatest value of an answer."""
         if self.log:
@@ -112,6 +118,12 @@ def deviation(z_deviation: Values, prediction: Values, rule: Values) -> Values:
     """NaN where the prediction is. In log it is the median times the deviation of the log."""
     log, scale, _, _ = rule
     return z_deviation * scale * prediction if log else z_deviation * scale + prediction * ZERO
+
+
+def moved(z_step: Values, prediction: Values, rule: Values) -> Values:
+    """How far a prediction follows a small step of z: not at all where it is masked, or held at a limit."""
+    _, _, least, greatest = rule
+    return only((prediction > least) & (prediction < greatest), deviation(z_step, prediction, rule))
 
 
 def _decoded(z: Values, centre: Values, rule: Values) -> tuple:

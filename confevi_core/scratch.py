@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from os import fsync
 from pathlib import Path
@@ -19,6 +19,8 @@ from confevi_core.voxelwise.slabs import whole_pages
 
 IN_MEMORY = 1 << 30
 """Bytes. A larger table goes to disk."""
+
+SHELVED = 1 << 28  # bytes
 
 Key = int | tuple[slice, slice]
 
@@ -94,6 +96,37 @@ class Table:
         except OSError as error:
             where = self.file.parent if isinstance(self.file, Path) else tempfile.gettempdir()
             raise ConfeviError(f"Cannot use the scratch space in {where}: {error.strerror or error}.") from error
+
+
+class Shelf:
+    """A tensor of which one row is used at a time. It lies in a temporary file, and only the last row stays mapped."""
+
+    def __init__(self, values: Tensor) -> None:
+        self._store, self._shape, self._dtype = _Nameless(), values.shape, values.dtype
+        self._last: dict[int, Tensor] = {}
+        values.contiguous().view(torch.uint8).numpy().tofile(self._store.file)
+
+    def __getitem__(self, rows: int | slice) -> Tensor:
+        if isinstance(rows, slice):
+            return self._mapped()[rows]
+        if (row := self._last.get(rows)) is None:
+            self._last = {rows: (row := self._mapped()[rows])}
+        return row
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shelved, (self[:],)
+
+    def _mapped(self) -> Tensor:
+        """A mapping takes memory only for what is read through it, and only while it lasts."""
+        return torch.from_numpy(np.memmap(self._store.file, np.uint8, "c")).view(self._dtype).view(self._shape)
+
+
+def shelved(values: Tensor) -> Tensor | Shelf:
+    """A tensor stays as it is if it is small or on a GPU, or if the disk has no room."""
+    with suppress(OSError):
+        if values.is_cpu and values.nbytes > SHELVED:
+            return Shelf(values)
+    return values
 
 
 def new_table(runs: int, voxels: int, dtype: torch.dtype, path: Path | None = None) -> Table:

@@ -1,7 +1,9 @@
 """The object that users hold: a model, its calibration, and what it was fitted on."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +29,8 @@ from confevi_core.evidence import Evidence
 from confevi_core.ledger import Ledger
 from confevi_core.models.drafts import Drafts
 from confevi_core.models.model import Forecast, Model
-from confevi_core.progress import Progress
+from confevi_core.models.run_errors import ErrorSize
+from confevi_core.progress import Progress, reporting
 from confevi_core.roster import Roster
 from confevi_core.scaling import Scaling
 from confevi_core.solvers.protocol import Residual
@@ -36,6 +39,7 @@ from confevi_core.trust.envelope import Envelope
 from confevi_core.trust.gate import Gate, Query, residual_limit
 from confevi_core.trust.report import TrustReport
 from confevi_core.validation import Validation
+from confevi_core.voxelwise.slabs import slabs
 
 if TYPE_CHECKING:
     from confevi_core.evaluation.evaluation import Evaluation
@@ -118,6 +122,13 @@ class Surrogate:
         fields = answers.six_fields(evidence, promise.reach(evidence, drafts.cells), drafts.scaling)
         return {name: values.reshape(drafts.shape) for name, values in zip(answers.FIELDS, fields, strict=True)}
 
+    def predict_field(self, parameters: Design, name: str, **interval: Any) -> np.ndarray:
+        """The values of one of `predict`'s six fields, for a grid on which the other five would be a burden."""
+        promise, design = Promise.checked(self.calibration, **interval), self._one(parameters)
+        if name not in answers.FIELDS:
+            raise ConfeviError(f"An answer has no field {name!r}. Choose among {', '.join(answers.FIELDS)}.")
+        return answers.one_field(name, self._evidence(design), promise, self._placed_scaling).reshape(self.grid.shape)
+
     def promise(self, *, confidence_level: float = 0.9, guarantee: str | None = None, voxel_share: float = 0.95) -> str:
         """What `predict` would promise with these options, in a sentence."""
         return Promise.checked(self.calibration, confidence_level, guarantee, voxel_share).sentence(log=self.log)
@@ -140,14 +151,21 @@ class Surrogate:
     ) -> TrustReport:
         """Whether to use the answer at one design, given the largest relative L2 error that is acceptable."""
         self._gate.check_request(tolerance, confidence_level)
-        return self._judge(self._one(parameters), tolerance, confidence_level)
+        return self._gate.judge(self._query(self._one(parameters)), tolerance, confidence_level)
 
     def assess(
-        self, table: pd.DataFrame | Design, *, tolerance: float = 0.05, confidence_level: float = 0.9
+        self,
+        table: pd.DataFrame | Design,
+        *,
+        tolerance: float = 0.05,
+        confidence_level: float = 0.9,
+        progress: Progress | bool = False,
     ) -> pd.DataFrame:
         """The `trust_report` of each row, as the columns decision, error_bound, envelope_p, residual and reason."""
         self._gate.check_request(tolerance, confidence_level)
-        reports = [self._judge(design, tolerance, confidence_level) for design in self.space.to_array(table)]
+        with reporting(progress) as report:
+            queries = self._queries(self.space.to_array(table), report)
+        reports = [self._gate.judge(query, tolerance, confidence_level) for query in queries]
         columns = ("decision", "error_bound", "envelope_p", "residual", "reason")
         index = table.index if isinstance(table, pd.DataFrame) else None
         return pd.DataFrame({name: [getattr(report, name) for report in reports] for name in columns}, index)
@@ -257,12 +275,18 @@ class Surrogate:
 
     def _remembered(self, name: str, design: np.ndarray, compute: Callable[[], Any]) -> Any:
         """The last design's results are kept, so that a new level or a verdict costs no pass through the model."""
-        kept = self._last.setdefault(name, {})
-        if (result := kept.get(design.tobytes())) is None:
-            kept.clear()  # first, so that two large fields are never held at once
-            result = compute()
-            self._last[name] = {design.tobytes(): result}
-        return result
+        with self._turn:
+            if (key := design.tobytes()) not in self._last:
+                self._last.clear()  # first, so that two designs' large fields are never held at once
+            kept = self._last.setdefault(key, {})
+            if name not in kept:
+                kept[name] = compute()
+            return kept[name]
+
+    @cached_property
+    def _turn(self) -> AbstractContextManager:
+        """On a large grid threads take turns, and so share one result. Each turn uses all cores."""
+        return threading.RLock() if len(slabs(self.grid.shape)) > 1 else nullcontext()
 
     @cached_property
     def _placed_scaling(self) -> Scaling:
@@ -277,15 +301,23 @@ class Surrogate:
         return answers.blank(self.grid)
 
     @cached_property
-    def _last(self) -> dict[str, dict[bytes, Any]]:
+    def _last(self) -> dict[bytes, dict[str, Any]]:
         return {}
 
-    def _judge(self, design: np.ndarray, tolerance: float, confidence_level: float) -> TrustReport:
-        unit = self._unit(design)
+    def _queries(self, designs: np.ndarray, progress: Progress) -> list[Query]:
+        if self.residual is None and len(designs) > 1:
+            return list(map(self._query, designs, self.model.error_sizes(torch.tensor(self._unit(designs)), progress)))
+        queries: list[Query] = []
+        for design in designs:
+            progress("Asking the model", len(queries) / len(designs))
+            queries.append(self._query(design))
+        return queries
+
+    def _query(self, design: np.ndarray, size: ErrorSize | None = None) -> Query:
+        unit, size = self._unit(design), size or self._forecast(design).size
         outside = [self.space.names[index] for index in np.flatnonzero(self._envelope.outside(unit))]
-        spread, distance = self._forecast(design).spread, float(self._envelope.distances(unit[None])[0])
-        query = Query(spread, distance, self._residual(design), self.space.violations(design), outside)
-        return self._gate.judge(query, tolerance, confidence_level)
+        spread, distance = size.relative * size.beyond, float(self._envelope.distances(unit[None])[0])
+        return Query(spread, distance, self._residual(design), self.space.violations(design), outside)
 
     def _residual(self, design: np.ndarray) -> float:
         if self.residual is None:
@@ -321,4 +353,5 @@ class Surrogate:
 def load(model: str | Path, *, device: str | None = None) -> Surrogate:
     """Open a model file, or a bundled dataset by its name."""
     chosen = choose_device(device)
-    return Surrogate(**storage.moved(storage.read(bundled.locate(model)), chosen))
+    parts = storage.moved(storage.read(bundled.locate(model)), chosen)
+    return Surrogate(**parts | {"calibration": parts["calibration"] and parts["calibration"].shelved()})

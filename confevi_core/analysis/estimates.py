@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 import xarray as xr
 
-from confevi_core.analysis.fields import predictions, units_of
+from confevi_core.analysis.fields import units_of
 from confevi_core.calibration.blocks import MIN_SCALE, Cover
 from confevi_core.calibration.promise import MIN_RUNS
 from confevi_core.calibration.quantities import MEASURES, SUMS, Gauge, Quantity, as_quantities
@@ -22,7 +22,9 @@ from confevi_core.calibration.trials import Trials
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
+from confevi_core.models.model import MOST_ROWS, PIECE, Forecast
 from confevi_core.progress import Progress, reporting, silent
+from confevi_core.voxelwise.slabs import spans
 
 if TYPE_CHECKING:
     from confevi_core.surrogate import Surrogate
@@ -47,19 +49,25 @@ class Estimator:
 
     def values(self, units: np.ndarray, progress: Progress = silent) -> np.ndarray:
         """The predicted quantity (n,). It needs no calibration."""
-        return np.array([self.gauge(field) for field in predictions(self.surrogate, units, progress)])
+        model, scaling, designs = self.surrogate.model, self.surrogate.scaling, torch.tensor(units)
+        if not callable(self.quantity.measure):
+            pieces = model.pieces(designs, progress)
+            return self.gauge.read(((rows, at, scaling.at(at).decode(z)) for rows, at, z in pieces), len(units))
+        values = np.empty(len(units))
+        for rows in spans(len(units), min(PIECE // len(scaling.centre), MOST_ROWS)):
+            progress("Asking the model", rows.start / len(units))
+            values[rows] = [self.gauge(field) for field in model.fields(designs[rows])]
+        return values
 
     def intervals(self, units: np.ndarray, confidence_level: float | None, progress: Progress = silent) -> np.ndarray:
         """(3, n), in the order of PARTS. Without a level the bounds are NaN."""
         if confidence_level is None:
             return np.pad(self.values(units, progress)[None], ((0, 2), (0, 0)), constant_values=np.nan)
-        factor, model, rows = self._factor(confidence_level), self.surrogate.model, []
-        for done, unit in enumerate(torch.from_numpy(units)):
-            progress("Asking the model", done / len(units))
-            forecast = model.forecast(unit)
-            prediction, deviation = prediction_and_deviation(self.surrogate.scaling, model.evidence(forecast))
-            value, reach = self.gauge(prediction), factor * self._scale(prediction, deviation, forecast.spread)
-            rows.append((value, value - reach, value + reach))
+        factor, model = self._factor(confidence_level), self.surrogate.model
+        rows: list[tuple[float, float, float]] = []
+        for value, scale in map(self._measure, model.forecasts(torch.tensor(units))):
+            progress("Asking the model", len(rows) / len(units))
+            rows.append((value, value - factor * scale, value + factor * scale))
         # Every run's quantity lies within the limits, so the clipped interval covers whenever the whole one does.
         return np.reshape(rows, (-1, 3)).T.clip(*self._limits)
 
@@ -74,6 +82,12 @@ class Estimator:
             lead, odds = f"Approximate, from {runs} cross-validated runs: for a new run like them", f"about {level}"
         wide = " The box cuts through the model's blocks, which widens the interval; declare it for a tight one."
         return f"{lead}, the quantity is inside its interval with a probability of {odds}.{wide * self.loose}"
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether there are `scores`, without the pass over the grid that finds them for a box."""
+        usual = self.quantity in self.surrogate.quantities or self.quantity.measure in SUMS
+        return usual and self.surrogate.calibration is not None
 
     @cached_property
     def scores(self) -> Scores | None:
@@ -107,15 +121,20 @@ class Estimator:
         scores = self.scores.values
         return float(scores[supported_rank(confidence_level, len(scores), 1) - 1]) * (1 + 1e-5)
 
-    def _scale(self, prediction: torch.Tensor, deviation: torch.Tensor, spread: float) -> float:
-        if self.scores is None or self.scores.cover is None:
-            return max(self.gauge.scale(prediction, deviation, spread), MIN_SCALE)
-        return max(float(deviation.nan_to_num().double() @ self.scores.cover.weights), MIN_SCALE) * self.gauge.factor
+    def _measure(self, forecast: Forecast) -> tuple[float, float]:
+        """The quantity, and the scale of its error."""
+        gauge, cover = self.gauge, self.scores and self.scores.cover
+        prediction, deviation = prediction_and_deviation(
+            self.surrogate.scaling, self.surrogate.model.evidence(forecast)
+        )
+        if cover:
+            return gauge(prediction), max(cover.integral(deviation), MIN_SCALE) * gauge.factor
+        return gauge(prediction), max(gauge.scale(prediction, deviation, forecast.spread), MIN_SCALE)
 
     @property
     def _limits(self) -> tuple[float, float]:
         if self.quantity.measure == "volume_above":
-            return 0.0, float(self.gauge.sizes.sum()) * (1 + 1e-12)
+            return 0.0, self.gauge.size * (1 + 1e-12)
         signed = self.surrogate.scaling.floor is None or callable(self.quantity.measure)
         return -math.inf if signed else 0.0, math.inf
 
@@ -166,11 +185,11 @@ def with_quantities(
             "Give all of them, or calibrate anew with conformalize(runs, quantities=[...])."
         )
     tally = QuantityTally(surrogate.quantities + as_quantities(quantities), surrogate.grid, surrogate.scaling)
-    trials, measured = Trials(surrogate.model, runs), []
+    trials, measured = Trials(surrogate.model, runs)([rows[0] for rows in found]), []
     with reporting(progress) as report:
-        for done, rows in enumerate(found):
+        for done in range(len(found)):
             report("Calibrating", done / len(found))
-            measured.append(tally.measure(trials(rows[0])))
+            measured.append(tally.measure(next(trials)))
     return replace(surrogate, calibration=replace(calibration, quantities=tally.finish(measured)))
 
 

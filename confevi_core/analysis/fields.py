@@ -1,7 +1,5 @@
-"""Predicted fields in bulk, with no uncertainty and no labels: what every analysis is built on."""
+"""Designs in the unit box, where every analysis works."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,14 +7,9 @@ import torch
 from torch import Tensor
 
 from confevi_core.errors import ConfeviError
-from confevi_core.models.model import Model
-from confevi_core.progress import Progress, silent
 
 if TYPE_CHECKING:
     from confevi_core.surrogate import Surrogate
-
-BATCH_VALUES = 1 << 21  # a batch of fields that stays in the processor's cache
-MAX_BATCH = 256
 
 
 def units_of(surrogate: "Surrogate", parameters: Any) -> np.ndarray:
@@ -32,17 +25,8 @@ def unit_of(surrogate: "Surrogate", parameters: Any) -> np.ndarray:
     return units[0]
 
 
-def unmasked(surrogate: "Surrogate") -> Model:
-    """The model with a constant in each masked voxel, since one NaN would spoil a whole gradient."""
-    scaling = surrogate.scaling
-    centre, varies = scaling.centre.nan_to_num(1.0), scaling.varies & scaling.valid
-    return replace(surrogate.model, scaling=replace(scaling, centre=centre, varies=varies))
-
-
-def predictions(surrogate: "Surrogate", units: np.ndarray, progress: Progress = silent) -> Iterator[Tensor]:
-    """The field (voxels,) of each design in turn. Masked voxels hold a constant."""
-    model = unmasked(surrogate)
-    size = int(np.clip(BATCH_VALUES // len(model.scaling.centre), 1, MAX_BATCH))
-    for start in range(0, len(units), size):
-        progress("Asking the model", start / len(units))
-        yield from model.fields(torch.tensor(units[start : start + size]))
+def traced(surrogate: "Surrogate", unit: np.ndarray) -> tuple[Tensor, Tensor]:
+    """A design (1, d), and its predictor's output (1, voxels) with the graph that leads to it."""
+    model, design = surrogate.model, torch.tensor(unit[None], requires_grad=True)
+    with torch.enable_grad():
+        return design, model.predictor(model.process.locate(design))

@@ -12,12 +12,16 @@ import xarray as xr
 from torch import Tensor
 
 from confevi_core.analysis.estimates import PARTS, Estimator
-from confevi_core.analysis.fields import predictions, unmasked
+from confevi_core.analysis.fields import traced
 from confevi_core.analysis.optimising import Objective, distinct_optima
 from confevi_core.calibration.quantities import Quantity
 from confevi_core.ensemble.columns import beside
 from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress, reporting
+from confevi_core.scaling import decoded, moved
+from confevi_core.voxelwise.maths import Values, only
+from confevi_core.voxelwise.running import apply, mapped, squares
+from confevi_core.voxelwise.slabs import empty
 
 if TYPE_CHECKING:
     from confevi_core.surrogate import Surrogate
@@ -114,27 +118,38 @@ def match(
 ) -> Candidates:
     """Distinct valid designs whose prediction is nearest to a field on the model's grid, which is NaN where unseen."""
     target, judging = _observed(surrogate, observed), _judging(surrogate, tolerance, confidence_level)
-    seen, model = target.isfinite() & surrogate.scaling.valid, unmasked(surrogate)
+    scaling = surrogate.scaling
+    seen = torch.from_numpy(np.isfinite(target.numpy())) & scaling.valid
     if not seen.any():
         raise ConfeviError("The observed field has no value in any cell that the model predicts. Check its mask.")
-    target = target.where(seen, 0)
-    norm = float(torch.linalg.vector_norm(target, dtype=torch.float64)) or 1.0
-    weights = (seen.double() / norm).to(target.dtype)
-
-    def misfit(field: Tensor) -> Tensor:
-        return ((field - target) * weights).square().sum()
+    norm = math.sqrt(squares(target.masked_fill_(~seen, math.nan)[None])[0]) or 1.0
+    counted = seen.logical_and_(scaling.varies)
 
     def costs(units: np.ndarray) -> np.ndarray:
-        return np.array([float(misfit(field)) for field in predictions(surrogate, units)])
+        totals = np.zeros(len(units))
+        for rows, cells, gammas in surrogate.model.pieces(torch.tensor(units)):
+            misses = mapped(_miss, gammas, target[cells], scaling.centre[cells], scaling.rule, like=target)
+            totals[rows] += squares(misses, norm)
+        return totals
 
     def slope(unit: np.ndarray) -> np.ndarray:
-        with torch.enable_grad():
-            design = torch.tensor(unit[None], requires_grad=True)
-            return torch.autograd.grad(misfit(model.fields(design)[0]), design)[0][0].numpy()
+        (design, gamma), pull = traced(surrogate, unit), empty(len(target), like=target)
+        apply(_pull, gamma.detach()[0], target, counted, scaling.centre, scaling.rule, 1 / norm, out=[pull])
+        return 2 * torch.autograd.grad(gamma, design, pull[None].to(gamma.dtype).to(gamma.device))[0][0].numpy()
 
     with reporting(progress) as report:
         units = distinct_optima(Objective(costs, slope, 160, 60), surrogate.space, count, seed, report)
     return _candidates(surrogate, "Match the observed field", units, {"misfit": np.sqrt(costs(units))}, judging)
+
+
+def _miss(gamma: Values, target: Values, centre: Values, rule: Values) -> tuple:
+    return (decoded(gamma, centre, rule) - target,)
+
+
+def _pull(gamma: Values, target: Values, counted: Values, centre: Values, rule: Values, per_norm: Values) -> tuple:
+    """Half the slope of the squared misfit by one voxel's gamma."""
+    prediction = decoded(gamma, centre, rule)
+    return (only(counted, moved((prediction - target) * per_norm, prediction, rule) * per_norm),)
 
 
 def _observed(surrogate: "Surrogate", observed: Any) -> Tensor:
@@ -145,8 +160,9 @@ def _observed(surrogate: "Surrogate", observed: Any) -> Tensor:
         raise ConfeviError(f"The observed field must be an array of numbers, not a {type(observed).__name__}.")
     if observed.shape != grid.shape:
         raise ConfeviError(f"The observed field has the shape {observed.shape}, but the grid is {grid.describe()}.")
-    values = np.ma.filled(observed.astype(float), np.nan).ravel()
-    return torch.from_numpy(values).to(surrogate.scaling.centre.dtype)
+    with np.errstate(over="ignore"):
+        values = observed.astype(surrogate.scaling.centre.numpy().dtype, order="C")
+    return torch.from_numpy(np.ma.filled(values, np.nan).ravel())
 
 
 def _judging(surrogate: "Surrogate", tolerance: float, confidence_level: float) -> dict[str, float]:
@@ -157,7 +173,7 @@ def _judging(surrogate: "Surrogate", tolerance: float, confidence_level: float) 
 
 
 def _candidates(
-    surrogate: "Surrogate", goal: str, units: np.ndarray, results: dict[str, np.ndarray], judging: dict[str, float]
+    surrogate: "Surrogate", goal: str, units: np.ndarray, results: dict[str, np.ndarray], judging: dict[str, Any]
 ) -> Candidates:
     ranks = pd.RangeIndex(1, len(units) + 1, name="rank")
     designs = pd.DataFrame(surrogate.space.from_unit(units), ranks, list(surrogate.space.names))

@@ -118,12 +118,8 @@ def _promising(surrogate: "Surrogate", units: np.ndarray) -> np.ndarray:
 
 
 def _expected_errors(surrogate: "Surrogate", units: np.ndarray, progress: Progress) -> Tensor:
-    errors: list[float] = []
-    for unit in torch.from_numpy(units):
-        progress("Looking for weak places", len(errors) / len(units))
-        size = surrogate.model.forecast(unit).size
-        errors.append(size.rms * size.beyond)
-    return torch.tensor(errors, dtype=torch.float64)
+    sizes = surrogate.model.error_sizes(torch.tensor(units), lambda _, done: progress("Looking for weak places", done))
+    return torch.tensor([size.rms * size.beyond for size in sizes], dtype=torch.float64)
 
 
 def _greedy(

@@ -71,13 +71,10 @@ def verdict_map(
     across, up, along = space.names.index(x), space.names.index(y), (np.arange(steps) + 0.5) / steps
     units = np.tile(unit_of(surrogate, parameters), (steps, steps, 1))
     units[..., across], units[..., up] = np.meshgrid(along, along)
-    designs, rows = space.from_unit(units), []
-    with reporting(progress) as report:
-        for done, row in enumerate(designs):
-            report("Judging designs", done / steps)
-            table = pd.DataFrame(row, columns=list(space.names))
-            rows.append(surrogate.assess(table, tolerance=tolerance, confidence_level=confidence_level))
-    maps = {name: np.array([row[name].tolist() for row in rows]) for name in ("decision", "error_bound")}
+    designs = space.from_unit(units)
+    table = pd.DataFrame(designs.reshape(steps * steps, -1), columns=list(space.names))
+    verdicts = surrogate.assess(table, tolerance=tolerance, confidence_level=confidence_level, progress=progress)
+    maps = {name: np.array(verdicts[name].tolist()).reshape(steps, steps) for name in ("decision", "error_bound")}
     maps["valid"] = np.array([space.valid(row) for row in designs])
     return xr.Dataset(
         {name: (("y", "x"), values) for name, values in maps.items()},

@@ -12,8 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from confevi_core.calibration.quantities import Gauge, positions
+from confevi_core.calibration.quantities import Gauge, Quantity, dim_of, positions
 from confevi_core.ensemble.grid import Grid
+from confevi_core.voxelwise.outer import Outer
+from confevi_core.voxelwise.slabs import slabs
 
 BLOCKS_PER_AXIS = (1000, 20, 10, 5, 4)  # by the number of axes. Tenths suit the round numbers that people type.
 MIN_SCALE = 1e-150
@@ -25,7 +27,7 @@ class Cover(NamedTuple):
 
     whole: np.ndarray  # (blocks,) bool
     cut: np.ndarray  # (blocks,) bool
-    weights: Tensor  # (voxels,): the size of each cell in either kind of block, else 0
+    integral: Gauge  # over both kinds of block
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,13 @@ class BlockErrors:
     scales: np.ndarray  # Σ size · deviation, rounded down
 
     def cover(self, gauge: Gauge, valid: Tensor) -> Cover:
-        labels, count = _labels(self.edges, gauge.grid), len(self.unit)
-        inside = np.bincount(labels[gauge.cells.numpy()], minlength=count)
-        whole = (inside > 0) & (inside == np.bincount(labels[valid.numpy()], minlength=count))
-        weights = gauge.grid.cell_sizes().ravel() * ((inside > 0)[labels] & valid.numpy())
-        return Cover(whole, (inside > 0) & ~whole, torch.from_numpy(weights))
+        labels, mask, parts = _labels(self.edges, gauge.grid), valid.numpy(), slabs(valid.shape)
+        within, beyond = np.zeros((2, len(self.unit)), bool)
+        for cells in parts:
+            here, inside = labels[cells], gauge.inside(cells)
+            within[here[inside]] = beyond[here[mask[cells] & ~inside]] = True
+        touched = torch.from_numpy(np.concatenate([within[labels[cells]] & mask[cells] for cells in parts]))
+        return Cover(within & ~beyond, within & beyond, Gauge(Quantity("integral"), gauge.grid, touched))
 
     def scores(self, cover: Cover) -> np.ndarray:
         """For each run, no less than the box's |error| over the scale of the blocks that it touches."""
@@ -63,7 +67,7 @@ class BlockTally:
         self._unit = unit * sizes.max()
         self._weights = torch.from_numpy(sizes / self._unit * valid.numpy()).to(like)
         # A line of the grid crosses a few blocks, and one matrix product sums each stretch of every line.
-        lines = _labels(edges, grid).reshape(-1, grid.shape[-1])
+        lines = _labels(edges, grid)[:].reshape(-1, grid.shape[-1])
         begins = np.concatenate([[True], (lines[:, 1:] != lines[:, :-1]).any(0)])
         if begins.sum() > MAX_STRETCHES or len(begins) > MAX_LINE:
             lines, begins = lines.reshape(-1, 1), begins[:1]
@@ -106,12 +110,13 @@ def _edges(centres: np.ndarray, count: int, scattered: bool) -> np.ndarray:
     return (centres[firsts - 1] + centres[firsts]) / 2
 
 
-def _labels(edges: dict[str, np.ndarray], grid: Grid) -> np.ndarray:
+def _labels(edges: dict[str, np.ndarray], grid: Grid) -> Outer:
     """The block of each voxel."""
-    labels, axes = np.zeros(grid.shape, np.int64), positions(grid)
-    for axis, between in edges.items():
-        labels = labels * (len(between) + 1) + np.searchsorted(between, axes[axis])
-    return labels.ravel()
+    along, axes, step = [np.zeros(size, np.int64) for size in grid.shape], positions(grid), 1
+    for axis, between in reversed(edges.items()):
+        along[dim_of(grid, axis)] += step * np.searchsorted(between, axes[axis].ravel())
+        step *= len(between) + 1
+    return Outer(along, np.add)
 
 
 def _short(values: np.ndarray, direction: int) -> np.ndarray:

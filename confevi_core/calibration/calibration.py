@@ -1,6 +1,6 @@
 """All that is learned from the calibration runs, in one pass over them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +15,8 @@ from confevi_core.calibration.trials import Trial
 from confevi_core.checkpoints import Tensors
 from confevi_core.ensemble.grid import Grid
 from confevi_core.scaling import Scaling
-from confevi_core.voxelwise.slabs import CPU
+from confevi_core.scratch import shelved
+from confevi_core.voxelwise.slabs import CPU, spans
 from confevi_core.workspace import Workspace
 
 
@@ -35,11 +36,16 @@ class Calibration:
         return len(self.errors)
 
     def storable(self) -> "Calibration":
-        return replace(self, quantities=self.quantities.storable())
+        intervals = replace(self.intervals, offsets=self.intervals.offsets[:])
+        return replace(self, intervals=intervals, quantities=self.quantities.storable())
+
+    def shelved(self) -> "Calibration":
+        """With only the level in use in memory, if the table of all levels is large."""
+        return replace(self, intervals=replace(self.intervals, offsets=shelved(self.intervals.offsets[:])))
 
 
 def calibrate(
-    trial: Callable[[int], Trial],
+    trials: Callable[[range], Iterable[Trial]],
     distances: Tensor,
     scaling: Scaling,
     grid: Grid,
@@ -49,14 +55,17 @@ def calibrate(
     score: str = "scaled",
     cross_validated: bool = False,
     device: torch.device = CPU,
+    batch: int = 1,
 ) -> Calibration:
-    """`trial` gives each run by its position, from a model on `device`."""
+    """`trials` gives runs by their positions, `batch` at a time, from a model on `device`."""
     if any(callable(quantity.measure) for quantity in quantities):
         workspace.checkpoint.forget("scores")  # nothing tells whether a function is the one that made them
     tally = IntervalTally(len(distances), scaling.valid, score, workspace, device)
     measurer = QuantityTally(quantities, grid, scaling)
-    task = partial(_scored, trial, tally, measurer)
-    runs = list(workspace.each("Calibrating", "scores", task, len(distances), tally.tables[0]))
+    batches = [range(len(distances))[some] for some in spans(len(distances), batch)]
+    task = partial(_scored, trials, batches, tally, measurer)
+    done = workspace.each("Calibrating", "scores", task, len(batches), tally.tables[0])
+    runs = [dict(zip(some, run, strict=True)) for some in done for run in zip(*some.values(), strict=True)]
     field_scores, errors, spreads = (torch.stack([run[name] for run in runs]) for name in ("field", "error", "spread"))
     intervals, floored = tally.finish(field_scores, workspace), scaling.floor is not None
     return Calibration(
@@ -64,7 +73,16 @@ def calibrate(
     )
 
 
-def _scored(trials: Callable[[int], Trial], tally: IntervalTally, measurer: QuantityTally, run: int) -> Tensors:
-    trial = trials(run)
-    spread = torch.tensor(trial.spread, dtype=torch.float64)
-    return {"field": tally.add(run, trial), "spread": spread, **measurer.measure(trial)}
+def _scored(
+    trials: Callable[[range], Iterable[Trial]],
+    batches: list[range],
+    tally: IntervalTally,
+    measurer: QuantityTally,
+    index: int,
+) -> Tensors:
+    def score(run: int, trial: Trial) -> Tensors:
+        spread = torch.tensor(trial.spread, dtype=torch.float64)
+        return {"field": tally.add(run, trial), "spread": spread, **measurer.measure(trial)}
+
+    runs = list(map(score, batches[index], trials(batches[index])))
+    return {name: torch.stack([run[name] for run in runs]) for name in runs[0]}

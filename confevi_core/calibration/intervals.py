@@ -9,6 +9,7 @@ from torch import Tensor
 
 from confevi_core.calibration.ranks import stops, supported_rank
 from confevi_core.evidence import Evidence, student_scale
+from confevi_core.scratch import Shelf
 from confevi_core.voxelwise.maths import Values, at_least
 from confevi_core.voxelwise.running import apply
 from confevi_core.voxelwise.slabs import empty
@@ -35,7 +36,7 @@ class Reach(NamedTuple):
 @dataclass(frozen=True)
 class Intervals:
     score: str
-    offsets: Tensor  # (stops, 2, voxels), bfloat16: the lower and the upper order statistic of each voxel's score
+    offsets: Tensor | Shelf  # (stops, 2, voxels), bfloat16: the lower and upper order statistic of each voxel's score
     field_scores: Tensor  # (shares, runs), each row sorted: the quantile of |error| / scale within a run
 
     @property
@@ -46,7 +47,7 @@ class Intervals:
         """For the evidence of these cells. A level between two stops takes the next one up."""
         levels = stops(self.runs, 2)
         stop = bisect_left(levels, confidence_level - 1e-12)
-        low, high = self.offsets[stop, :, cells]
+        low, high = self.offsets[stop][:, cells]
         if self.score == "scaled":
             return Reach(low, high)
         scale, raw = floored_scale(evidence), evidence.quantile(levels[stop])

@@ -1,7 +1,7 @@
 """Quantities: one number from a field, such as its mean over a box."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -14,11 +14,14 @@ from torch import Tensor
 from confevi_core.ensemble.grid import Grid
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
+from confevi_core.voxelwise.outer import Outer
+from confevi_core.voxelwise.running import dots
 from confevi_core.voxelwise.slabs import slabs
 
 MEASURES = ("mean", "integral", "maximum", "minimum", "volume_above")
 SUMS = MEASURES[:2]
 Box = Mapping[str, Sequence[float]]
+_WORST: dict[Any, float] = {"maximum": -math.inf, "minimum": math.inf}
 
 
 @dataclass(frozen=True)
@@ -83,49 +86,59 @@ def positions(grid: Grid) -> dict[str, np.ndarray]:
     return found
 
 
+def dim_of(grid: Grid, axis: str) -> int:
+    """The dimension along which one of those axes varies."""
+    return grid.dims.index(axis if axis in grid.dims and axis not in grid.point_coords else str(grid.point_dim))
+
+
 class Gauge:
-    """A quantity laid on a grid, ready to be read off flattened fields."""
+    """A quantity laid on a grid, ready to be read off flattened fields. It holds nothing as large as one of them."""
 
     def __init__(self, quantity: Quantity, grid: Grid, valid: Tensor) -> None:
-        self.quantity, self.grid = quantity, grid
-        inside, axes = valid.numpy().reshape(grid.shape).copy(), positions(grid)
+        self.quantity, self.grid, self._valid = quantity, grid, valid.numpy()
+        within, axes = [np.ones(size, bool) for size in grid.shape], positions(grid)
         for axis, (low, high) in quantity.box.items():
             if axis not in axes:
                 raise ConfeviError(f"The box names the axis {axis!r}, but the axes are {listing(list(axes))}.")
             slack = 1e-6 * np.ptp(axes[axis])  # coordinates are often stored in float32
-            inside &= (axes[axis] >= low - slack) & (axes[axis] <= high + slack)
-        self._inside, self._whole = inside, bool(inside.all())
-        if not (inside.any() and (grid.structured or self.sizes.sum() > 0)):
+            within[dim_of(grid, axis)] &= ((axes[axis] >= low - slack) & (axes[axis] <= high + slack)).ravel()
+        self._box, self._slabs = Outer(within), slabs((len(valid),))
+        if not (any(self.inside(cells).any() for cells in self._slabs) and (grid.structured or self.size > 0)):
             spans = ", ".join(f"{axis} {values.min():g} to {values.max():g}" for axis, values in axes.items())
             raise ConfeviError(f"The box of {quantity.name!r} holds no cell with a value. The cells span {spans}.")
 
-    @cached_property
-    def cells(self) -> Tensor:
-        return torch.from_numpy(np.flatnonzero(self._inside))
+    def inside(self, cells: slice = slice(None)) -> np.ndarray:
+        """Which of these cells lie in the box, and have a value."""
+        return self._box[cells] & self._valid[cells]
 
     @cached_property
-    def sizes(self) -> Tensor:
-        """Of those cells."""
-        sizes = self.grid.cell_sizes()
-        return torch.from_numpy(sizes.ravel() if self._whole else sizes[self._inside])
+    def size(self) -> float:
+        """Of all the cells inside."""
+        return sum(float(self._weights(cells).sum()) for cells in self._slabs)
 
     @cached_property
     def factor(self) -> float:
-        return 1 / float(self.sizes.sum()) if self.quantity.measure == "mean" else 1.0
+        return 1 / self.size if self.quantity.measure == "mean" else 1.0
 
     def __call__(self, values: Tensor) -> float:
         """The quantity of one field (voxels,)."""
-        inside = values if self._whole else values.index_select(0, self.cells)
-        match self.quantity.measure:
-            case "mean" | "integral":
-                return self._weighted(inside) * self.factor
-            case "maximum":
-                return float(inside.max())
-            case "minimum":
-                return float(inside.min())
-            case "volume_above":
-                return self._weighted(inside > self.quantity.threshold)  # type: ignore[operator]
-        return self._own(torch.full_like(values, math.nan).index_copy_(0, self.cells, inside))
+        if callable(self.quantity.measure):
+            return self._own(values.where(torch.from_numpy(self.inside()), math.nan))
+        return float(self.read(((slice(1), cells, values[None, cells]) for cells in self._slabs), 1)[0])
+
+    def read(self, pieces: Iterable[tuple[slice, slice, Tensor]], count: int) -> np.ndarray:
+        """The quantity of `count` fields, given as (rows, cells, values). A user's function needs whole ones."""
+        measure = self.quantity.measure
+        found = np.full(count, _WORST.get(measure, 0.0))
+        for rows, cells, values in pieces:
+            if measure not in _WORST:
+                counted = values if self.quantity.threshold is None else values > self.quantity.threshold
+                found[rows] += dots(counted, self._weights(cells)).numpy()
+            elif (inside := self.inside(cells)).any():
+                kept = values if inside.all() else values.where(torch.from_numpy(inside), _WORST[measure])
+                pick = np.maximum if measure == "maximum" else np.minimum
+                found[rows] = pick(found[rows], pick.reduce(kept.numpy(), 1))
+        return found * self.factor
 
     def scale(self, prediction: Tensor, deviation: Tensor, spread: float) -> float:
         """How large an error to expect, up to a factor that calibration finds. `spread` is the relative one."""
@@ -134,11 +147,22 @@ class Gauge:
         if self.quantity.measure in SUMS:
             return self(deviation)
         # The other measures rise with every voxel. A volume can always be out by a cell.
-        reach = (self(prediction.double() + deviation) - self(prediction.double() - deviation)) / 2
-        return reach + (float(self.sizes.mean()) if self.quantity.measure == "volume_above" else 0.0)
+        signs = torch.tensor([[1.0], [-1.0]], dtype=torch.float64)
+        ends = ((slice(2), cells, (signs * deviation[cells]).add_(prediction[cells])) for cells in self._slabs)
+        high, low = self.read(ends, 2).tolist()
+        return (high - low) / 2 + (self._cell_size if self.quantity.measure == "volume_above" else 0.0)
 
-    def _weighted(self, inside: Tensor) -> float:
-        return sum(float(inside[part].double() @ self.sizes[part]) for part in slabs(inside.shape, inside.device))
+    @cached_property
+    def _cell_size(self) -> float:
+        return self.size / sum(np.count_nonzero(self.inside(cells)) for cells in self._slabs)
+
+    @cached_property
+    def _sizes(self) -> Outer:
+        return Outer([self.grid.widths(dim).astype(float) for dim in self.grid.dims])
+
+    def _weights(self, cells: slice) -> Tensor:
+        sizes, inside = self._sizes[cells], self.inside(cells)
+        return torch.from_numpy(sizes if inside.all() else np.multiply(sizes, inside, out=sizes))
 
     def _own(self, values: Tensor) -> float:
         assert callable(self.quantity.measure)

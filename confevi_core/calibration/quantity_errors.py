@@ -19,7 +19,7 @@ from confevi_core.models.measuring import magnitude
 from confevi_core.scaling import Scaling, decoded, deviation
 from confevi_core.voxelwise.maths import Values
 from confevi_core.voxelwise.running import apply
-from confevi_core.voxelwise.slabs import CPU, slabs
+from confevi_core.voxelwise.slabs import CPU, empty, slabs
 
 ALWAYS = (Quantity("mean"), Quantity("integral"), Quantity("maximum"), Quantity("minimum"))
 
@@ -54,8 +54,10 @@ def gauges_of(quantities: Sequence[Quantity], grid: Grid, valid: Tensor) -> list
 
 def prediction_and_deviation(scaling: Scaling, evidence: Evidence) -> tuple[Tensor, Tensor]:
     """Both (voxels,), in the user's units."""
-    prediction = scaling.decode(evidence.gamma)
-    return prediction, scaling.deviation(evidence.scale, prediction)
+    both = empty(2, len(scaling.centre), like=scaling.centre)
+    parts = evidence.gamma, evidence.aleatoric, evidence.epistemic, evidence.alpha
+    apply(_said, *parts, scaling.centre, scaling.rule, out=both)
+    return both[0], both[1]
 
 
 class QuantityTally:
@@ -129,8 +131,13 @@ class _Chunk(NamedTuple):
 def _in_units(
     truth: Values, gamma: Values, aleatoric: Values, epistemic: Values, alpha: Values, centre: Values, rule: Values
 ) -> tuple:
-    prediction, scale = decoded(gamma, centre, rule), student_scale(aleatoric, epistemic, alpha)
-    return decoded(truth, centre, rule), prediction, deviation(scale, prediction, rule)
+    prediction, scale = _said(gamma, aleatoric, epistemic, alpha, centre, rule)
+    return decoded(truth, centre, rule), prediction, scale
+
+
+def _said(gamma: Values, aleatoric: Values, epistemic: Values, alpha: Values, centre: Values, rule: Values) -> tuple:
+    prediction = decoded(gamma, centre, rule)
+    return prediction, deviation(student_scale(aleatoric, epistemic, alpha), prediction, rule)
 
 
 def _ends(field: Tensor, prediction: Tensor, deviation: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Calibration runs beside what was said of them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.evidence import Evidence
-from confevi_core.models.model import Model
+from confevi_core.models.model import Forecast, Model
 from confevi_core.scaling import Scaling
 from confevi_core.voxelwise.slabs import CPU
 
@@ -36,8 +37,11 @@ class Trials:
     model: Model
     runs: Ensemble
 
-    def __call__(self, run: int) -> Trial:
-        forecast = self.model.forecast(torch.from_numpy(self.runs.space.to_unit(self.runs.designs[run])))
+    def __call__(self, runs: Sequence[int]) -> Iterator[Trial]:
+        units = torch.from_numpy(self.runs.space.to_unit(self.runs.designs[list(runs)]))
+        return map(self._trial, runs, self.model.forecasts(units))
+
+    def _trial(self, run: int, forecast: Forecast) -> Trial:
         trial = Trial(self._scaling.encode(self.runs.read(run)), self.model.evidence(forecast), forecast.spread)
         return trial.to(trial.truth.device)
 

@@ -101,7 +101,7 @@ class Grid:
 
     def cell_sizes(self) -> np.ndarray:
         """The length, area or volume of each cell, of `shape`, in the coordinates' units."""
-        return reduce(np.multiply.outer, [self._widths(dim) for dim in self.dims])
+        return reduce(np.multiply.outer, [self.widths(dim) for dim in self.dims])
 
     def label(self, values: Any) -> xr.DataArray:
         """Put values of `shape` on this grid. One more leading axis becomes `run`."""
@@ -159,7 +159,8 @@ class Grid:
         stated = str(self.coords[name].attrs.get("units", "")).lower().replace("degree_", "degrees_")
         return name.lower() in (prefix, f"{prefix}gitude", f"{prefix}itude") or stated.startswith(units)
 
-    def _widths(self, dim: str) -> np.ndarray:
+    def widths(self, dim: str) -> np.ndarray:
+        """Of the cells along one dimension. A mesh's points have areas."""
         if dim == self.point_dim:
             return self._point_areas()
         axis = self.axis(dim)

@@ -45,7 +45,7 @@ def _sampler(model: Model, points: Tensor, shape: tuple[int, ...]) -> Callable[[
         place = model.process.locate(_design(unit)[None])
         gammas = zeroed(predictor(place)[0], everywhere).view(points.shape)
         gamma, texture = gammas[0], sampled_texture(base, gammas, shape)
-        rms, norm = sizes(scaling, gamma, scaling.decode(gamma))
+        rms, norm = sizes(scaling, gamma)
         found = head(gamma, texture.at, place, model.run_errors(place, rms, norm / math.sqrt(share)))
         return Evidence(gamma, zeroed(found.aleatoric, own), zeroed(found.epistemic, own), found.alpha)
 

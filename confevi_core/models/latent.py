@@ -15,7 +15,11 @@ class Latent:
     basis: Tensor  # (modes, voxels), float16 unless the model is more exact than that
 
     def __call__(self, place: Place) -> Tensor:
-        return Product.apply((place.weights @ self.loadings).float().to(self.device), self.basis, False)
+        return Product.apply(self.amounts(place), self.basis, False)
+
+    def amounts(self, place: Place) -> Tensor:
+        """Of each mode: (n, modes)."""
+        return (place.weights @ self.loadings).float().to(self.device)
 
     def at(self, cells: Tensor) -> "Latent":
         """A predictor of only these voxels."""

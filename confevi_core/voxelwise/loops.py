@@ -38,17 +38,35 @@ def _kept(**options: Any) -> Callable[[Callable], Callable]:
 @functools.cache
 def over(formula: Callable) -> Callable:
     """`loop(arguments, outs, start, stop)`."""
-    formulas = _called_by(formula)
-    for function in formulas:
-        _register(function)
 
     def loop(arguments: tuple, outs: tuple, start: int, stop: int) -> None:
         for voxel in range(np.uint64(start), np.uint64(stop)):  # unsigned, or each index is checked for wrapping
             _write(outs, voxel, formula(*_read(arguments, voxel, outs[0])))
 
+    return _loop_of(formula, loop)
+
+
+@functools.cache
+def over_rows(formula: Callable) -> Callable:
+    """`loop(table, arguments, out)`, for a formula with one result whose first argument differs from row to row."""
+
+    def rows(table: np.ndarray, arguments: tuple, out: np.ndarray) -> None:
+        for row in range(len(table)):
+            values, results = table[row], out[row]
+            for voxel in range(np.uint64(len(values))):
+                results[voxel] = formula(_read(values, voxel, out), *_read(arguments, voxel, out))[0]
+
+    return _loop_of(formula, rows)
+
+
+def _loop_of(formula: Callable, loop: Callable) -> Callable:
+    formulas = _called_by(formula)
+    for function in formulas:
+        _register(function)
     # numba looks for changes only in this file, so the name of the kept loop stands for the others.
     files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)})
-    loop.__qualname__ = f"{formula.__name__}_{zlib.crc32(b''.join(Path(file).read_bytes() for file in files)):08x}"
+    sources = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
+    loop.__qualname__ = f"{formula.__name__}_{loop.__name__}_{sources:08x}"
     return _kept()(loop)
 
 
@@ -78,12 +96,25 @@ def _term(weights: np.ndarray, table: np.ndarray, rows: np.ndarray, k: int, star
 
 
 @_kept(fastmath={"reassoc", "contract"})
-def squares(values: np.ndarray, factor: float) -> float:
-    total = 0.0
-    for voxel in range(len(values)):
-        value = values[voxel] * factor
-        total += value * value if value == value else 0.0
-    return total
+def squares(table: np.ndarray, factor: float, totals: np.ndarray) -> None:
+    for row in range(len(table)):
+        values, total = table[row], 0.0
+        for voxel in range(len(values)):
+            value = values[voxel] * factor
+            total += value * value if value == value else 0.0
+        totals[row] = total
+
+
+@_kept(fastmath={"reassoc", "contract"})
+def dots(table: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    for first in range(0, len(weights), _BLOCK):
+        part = weights[first : first + _BLOCK]
+        for row in range(len(table)):
+            values, total = table[row, first:], 0.0
+            for voxel in range(len(part)):
+                term = _read(values, voxel, totals) * part[voxel]
+                total += term if part[voxel] != 0 else 0.0
+            totals[row] += total
 
 
 def _called_by(formula: Callable) -> set[Callable]:

@@ -1,6 +1,5 @@
-"""Running a formula, a matrix product or a norm over whole fields: compiled on a CPU, and through torch elsewhere."""
+"""Running a formula, a matrix product or a sum over whole fields: compiled on a CPU, and through torch elsewhere."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,11 +8,11 @@ import torch
 from torch import Tensor
 
 from confevi_core.voxelwise.maths import Perceptron
-from confevi_core.voxelwise.slabs import each, empty
+from confevi_core.voxelwise.slabs import blocks, each, empty
 
 WORTH_COMPILING = 1 << 15  # voxels
-_FEW_ROWS = 4
-_WIDENED, _GPU_WIDENED = 1 << 21, 1 << 27  # values of a table that are held as float32 at once
+_FEW_ROWS, _MANY_ROWS = 4, 8
+_WIDENED = 1 << 21  # values of a table that are held as float32 at once
 _STAND_INS = {torch.float16: torch.int16, torch.bfloat16: torch.uint16}  # numba has no two-byte floats
 
 
@@ -24,7 +23,7 @@ def apply(formula: Callable[..., tuple], *arguments: Any, out: Sequence[Tensor] 
     """
     targets = tuple(out)
     like = targets[0]
-    if not _compiles(like, len(like)):
+    if not _compiles(like, 1, len(like)):
         for target, result in zip(targets, formula(*(_for_torch(item, like) for item in arguments)), strict=True):
             target.copy_(result)
         return
@@ -35,10 +34,21 @@ def apply(formula: Callable[..., tuple], *arguments: Any, out: Sequence[Tensor] 
     each(lambda cells: loop(inputs, arrays, cells.start, cells.stop), like.shape, like.device)
 
 
+def mapped(formula: Callable[..., tuple], table: Tensor, *arguments: Any, like: Tensor) -> Tensor:
+    """A formula's one result for each row of its first argument (rows, voxels), in the precision of `like`."""
+    if not _compiles(like, *table.shape):
+        return formula(*(_for_torch(item, like) for item in (table, *arguments)))[0]
+    from confevi_core.voxelwise import loops
+
+    array = (out := empty(*table.shape, like=like)).numpy()
+    loops.over_rows(formula)(_array(table), tuple(_for_numba(item, array[0]) for item in arguments), array)
+    return out
+
+
 def mixed(weights: Tensor, table: Tensor, cells: slice = slice(None)) -> Tensor:
     """`weights @ table[:, cells]` in float32, without a float32 copy of a table that has two bytes a value."""
     (start, stop, _), weights = cells.indices(table.shape[1]), weights.to(table.device, torch.float32)
-    compiled = _compiles(table, stop - start) and len(weights) <= _FEW_ROWS
+    compiled = _compiles(table, 1, stop - start) and len(weights) <= _FEW_ROWS
     if table.dtype == torch.float32 and not compiled:
         return weights @ table[:, cells]
     out = empty(len(weights), stop - start, like=weights)
@@ -53,8 +63,8 @@ def mixed(weights: Tensor, table: Tensor, cells: slice = slice(None)) -> Tensor:
 
         each(fill, out.shape[1:], out.device)
     else:
-        for part, columns in zip(_blocks(out, table), _blocks(table[:, cells], table), strict=True):
-            part.copy_(weights @ columns.float())
+        for part in blocks(columns := table[:, cells], _WIDENED):
+            torch.mm(weights, columns[:, part].float(), out=out[:, part])
     return out
 
 
@@ -66,31 +76,41 @@ class Product(torch.autograd.Function):
         context.table, context.transposed = table, transposed
         if not transposed:
             return mixed(rows, table)
-        pairs = zip(_blocks(rows, table), _blocks(table, table), strict=True)
-        return torch.stack([part @ columns.float().T for part, columns in pairs]).sum(0)
+        return torch.stack([dots(table, row) for row in rows]).to(rows)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return Product.apply(gradient, context.table, not context.transposed), None, None
 
 
-def norm(values: Tensor, unit: float = 1.0) -> float:
-    """The L2 norm of values (voxels,) over `unit`, leaving out NaN."""
-    if not _compiles(values, len(values)):
-        widest = torch.float32 if values.device.type == "mps" else torch.float64
-        return float(torch.linalg.vector_norm((values.to(widest) / unit).nan_to_num_()))
+def squares(table: Tensor, unit: float = 1.0) -> np.ndarray:
+    """The sum of (value / unit)² along each row of a table (rows, voxels), in float64 and leaving out NaN."""
+    if not _compiles(table, *table.shape):
+        return (table.to(_widest(table)) / unit).nan_to_num_().square_().sum(1).cpu().double().numpy()
     from confevi_core.voxelwise import loops
 
-    array = _array(values)
-    return math.sqrt(sum(each(lambda cells: loops.squares(array[cells], 1 / unit), values.shape, values.device)))
+    loops.squares(_array(table), 1 / unit, totals := np.empty(len(table)))
+    return totals
 
 
-def _compiles(tensor: Tensor, voxels: int) -> bool:
-    return tensor.is_cpu and voxels >= WORTH_COMPILING
+def dots(table: Tensor, weights: Tensor) -> Tensor:
+    """`table @ weights` in float64 where the device has it. A value whose weight is 0 may be NaN."""
+    if not _compiles(table, *table.shape):
+        weights = weights.to(table.device, _widest(table))
+        parts = ((table[:, part].to(weights), weights[part]) for part in blocks(table))
+        return torch.stack([values.where(some != 0, 0) @ some for values, some in parts]).sum(0)
+    from confevi_core.voxelwise import loops
+
+    loops.dots(_array(table), _array(weights), totals := np.zeros(len(table)))
+    return torch.from_numpy(totals)
 
 
-def _blocks(rows: Tensor, table: Tensor) -> tuple[Tensor, ...]:
-    return rows.split(max((_WIDENED if table.is_cpu else _GPU_WIDENED) // len(table), 1), 1)
+def _compiles(tensor: Tensor, rows: int, voxels: int) -> bool:
+    return tensor.is_cpu and voxels * max(rows // _MANY_ROWS, 1) >= WORTH_COMPILING
+
+
+def _widest(tensor: Tensor) -> torch.dtype:
+    return torch.float32 if tensor.device.type == "mps" else torch.float64
 
 
 def _for_torch(item: Any, like: Tensor) -> Any:

@@ -44,9 +44,10 @@ def stripes(table: Any) -> list[slice]:
     return spans(voxels, whole_pages(max(STRIPE // runs, 4 * runs)))
 
 
-def blocks(stripe: Tensor) -> list[slice]:
-    rows, voxels = stripe.shape
-    return spans(voxels, max((BLOCK if stripe.is_cpu else 8 * GPU_SLAB) // rows, 1024))
+def blocks(table: Tensor, values: int = BLOCK) -> list[slice]:
+    """Ranges of the voxels of a table in memory, each with about this many values on a CPU."""
+    rows, voxels = table.shape
+    return spans(voxels, max((values if table.is_cpu else 8 * GPU_SLAB) // rows, 1024), _LINE)
 
 
 def whole_pages(values: int) -> int:

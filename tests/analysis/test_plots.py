@@ -43,8 +43,8 @@ def test_a_line_is_drawn_as_curves(plane, tmp_path):
 def test_flattening_keeps_signs_and_axes(surrogate):
     volumes, lattice = surrogate.derivatives() * 0, Lattice(surrogate.grid)
     volumes[0, 2, 3, 4], volumes[0, 2, 8, 4] = -5, 3
-    strongest, sliced = flatten(lattice, volumes, "y"), flatten(lattice, volumes, "z", 0.25)
+    strongest, sliced = flatten(lattice, volumes.values, "y"), flatten(lattice, volumes.values, "z", 0.25)
     assert ([axis.name for axis in strongest.axes], strongest.values[0, 2, 4]) == (["x", "z"], -5)
     np.testing.assert_array_equal(sliced.values[0], volumes[0, 2])
     with pytest.raises(ce.ConfeviError, match="A slice lies across"):
-        flatten(lattice, volumes, "t")
+        flatten(lattice, volumes.values, "t")

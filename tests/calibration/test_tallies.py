@@ -67,7 +67,7 @@ def test_quantity_errors_match_the_gauges(device, shape, log, size):
     scores = [abs(gauge(field) - gauge(prediction)) / gauge.scale(prediction, deviation, 0.1) for gauge in gauges]
     np.testing.assert_allclose(measured["scores"], scores, rtol=1e-4)
     assert float(measured["error"]) == pytest.approx(scaling.norm(field - prediction) / scaling.norm(field), 1e-4)
-    labels, error = _labels(block_edges(grid), grid), field - prediction
+    labels, error = _labels(block_edges(grid), grid)[:], field - prediction
     for sums, values in zip(measured["blocks"], (error, error.abs(), deviation), strict=True):
         np.testing.assert_allclose(sums, np.bincount(labels, values.nan_to_num()), rtol=1e-4, atol=1e-5 * size)
 

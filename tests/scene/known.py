@@ -20,14 +20,17 @@ class Known:
     def levels(self, guarantee):
         return 0.5, 0.9, 0.99
 
-    def predict(self, design, *, confidence_level, guarantee, voxel_share, stride=1, region=None):
+    def predict(self, design, *, confidence_level, guarantee, voxel_share, stride=1):
         self.strides.append(stride)
         mean = self.field + np.float32(design["shift"])
         sigma = (0 * mean + self.spread).astype("float32")
         half = confidence_level * sigma
         fields = {"prediction": mean, "aleatoric": sigma, "epistemic": sigma / 2}
         answer = xr.Dataset(fields | {"lower": mean - half, "upper": mean + half, "width": 2 * half})
-        return answer.isel(dict.fromkeys(mean.dims, slice(None, None, stride))).isel(region)
+        return answer.isel(dict.fromkeys(mean.dims, slice(None, None, stride)))
+
+    def predict_field(self, design, name, **options):
+        return self.predict(design, **options)[name].values
 
     def draft(self, design, **options):
         return {name: field.values for name, field in self.predict(design, **options).items()}

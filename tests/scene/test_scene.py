@@ -106,7 +106,7 @@ def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch):
     values[20:27, :5] = np.nan
     field, view = xr.DataArray(values), View(fields=("prediction", "width"))
     whole = Scene(Known(field)).render(view, SIZE)
-    for module, name in (fields, "LARGE"), (fields, "_SLAB"), (voxels, "_SLAB"):
+    for module, name in (fields, "LARGE"), (voxels, "_SLAB"):
         monkeypatch.setattr(module, name, 500)
     scene, patience = Scene(Known(field)), iter([False] * 7 + [True])
     assert scene.render(view.replace(design={"shift": 1}), SIZE, cancelled=lambda: next(patience)) is None

@@ -1,5 +1,7 @@
 """Where each parameter matters: the derivative volumes at the design on show, side by side."""
 
+import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,10 @@ from confevi_app.flattening import SIGNED_COLOURS, Flattened, flatten
 from confevi_app.panels.analysis import Analysis, pane, tile_columns, tiles
 from confevi_app.panels.charts import ACCENT, chart, label_axes
 from confevi_app.panels.widgets import Choice, Slider, column, heading, html, note, option, row, text
+from confevi_app.scene.fields import LARGE
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.scales import colormap
+from confevi_core.analysis.slopes import each_derivative
 from confevi_core.export import suffixes, write_fields
 from confevi_core.progress import Progress
 
@@ -24,7 +28,9 @@ _SIGNED = {"light": SIGNED_COLOURS, "dark": "berlin"}
 class Derivatives(Analysis):
     def build(self) -> pn.viewable.Viewable:
         grid, names = self.surrogate.grid, self.surrogate.space.names
-        self._lattice, self.volumes = Lattice(grid, to_scale=True), xr.DataArray()
+        self._lattice = Lattice(grid, to_scale=True)
+        self._flat: Flattened | None = None
+        self._kept: tuple[Mapping[str, float], list[np.ndarray]] = {}, []
         axes, solid = self._lattice.axes, self._lattice.ndim == 3
         sights = [option(axis.name, axis.title, f"Look along {axis.title}.") for axis in axes]
         self.along = Choice(label="Look along", options=sights, value=axes[1].name if solid else None, visible=solid)
@@ -36,8 +42,9 @@ class Derivatives(Analysis):
         self.at = Slider(label="At", value=0.5, units="%", factor=100, inline=True, visible=False)
         scales = [option("own", "Own scales"), option("shared", "One scale")]
         self.scale = Choice(label="Scale", options=scales, value="own")
-        for control in (self.along, self.mode, self.at, self.scale):
-            self.on_input(control, lambda _: self._draw())
+        for control in (self.along, self.mode, self.at):
+            self.on_input(control, lambda _: self._ask())
+        self.on_input(self.scale, lambda _: self._draw())
         self.tiles = {name: _Tile(name, self._lattice.ndim == 1) for name in names}
         self.plots = tiles(*(tile.layout for tile in self.tiles.values()), columns=tile_columns(len(names)))
         self.key = text()
@@ -54,21 +61,30 @@ class Derivatives(Analysis):
         )
 
     def _ask(self) -> None:
-        design, self.plots.css_classes = self.view.design, ["waiting"]
-        self.background(lambda: self.surrogate.derivatives(design, per_range=True), self._keep)
+        design, sight = self.view.design, self._sight()
+        self.at.visible = self.mode.value == "slice"
+        self.plots.css_classes = [] if design == self._kept[0] else ["waiting"]
+        self.background(lambda: flatten(self._lattice, self._volumes(design), **sight), self._keep)
 
-    def _keep(self, volumes: xr.DataArray) -> None:
-        self.volumes, self.plots.css_classes = volumes, []
+    def _volumes(self, design: Mapping[str, float]) -> Iterable[np.ndarray]:
+        """Those of a large grid are worked out again for each sight, since they would crowd the memory."""
+        if math.prod(self.surrogate.grid.shape) > LARGE:
+            return each_derivative(self.surrogate, design)
+        if design != self._kept[0]:
+            self._kept = design, list(each_derivative(self.surrogate, design))
+        return self._kept[1]
+
+    def _keep(self, flat: Flattened) -> None:
+        self._flat, self.plots.css_classes = flat, []
         self._draw()
 
     def _sight(self) -> dict[str, Any]:
         return {"along": self.along.value, "at": np.clip(self.at.value, 0, 1) if self.mode.value == "slice" else None}
 
     def _draw(self) -> None:
-        self.at.visible = self.mode.value == "slice"
-        if not self.volumes.ndim:
+        flat, shared = self._flat, self.scale.value == "shared"
+        if flat is None:
             return
-        flat, shared = flatten(self._lattice, self.volumes, **self._sight()), self.scale.value == "shared"
         palette = [to_hex(colour) for colour in colormap(_SIGNED[self.view.theme])(np.linspace(0, 1, 129))]
         limits, units = flat.limits, self.surrogate.grid.units
         for tile, values, limit in zip(self.tiles.values(), flat.values, limits, strict=True):

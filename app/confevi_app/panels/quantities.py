@@ -1,5 +1,6 @@
 """The Quantities tab: one number from the field, its interval, and how it responds to each parameter."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,15 +46,23 @@ class Quantities(Analysis):
         )
 
     def _level(self) -> float | None:
-        return self.level if Estimator(self.surrogate, self.state.quantity).scores else None
+        return self.level if Estimator(self.surrogate, self.state.quantity).calibrated else None
 
     def _read(self, _: Progress) -> xr.Dataset:
-        return self.surrogate.quantity(self.state.quantity, self.view.design, confidence_level=self._level())
+        quantity = self.state.quantity
+        answer = self.surrogate.quantity(quantity, self.state.rested().design, confidence_level=self._level())
+        return answer.assign_attrs(loose=Estimator(self.surrogate, quantity).loose)
 
-    def _sweep(self, progress: Progress | bool) -> xr.Dataset:
-        return self.surrogate.response_curves(
-            self.state.quantity, self.view.design, confidence_level=self._level(), progress=progress
-        )
+    def _curves(self, level: float | None, progress: Progress | bool) -> xr.Dataset:
+        design = self.view.design
+        return self.surrogate.response_curves(self.state.quantity, design, confidence_level=level, progress=progress)
+
+    def _sweep(self, progress: Progress) -> xr.Dataset:
+        """On a large grid the curves come first, since their intervals take ten times as long."""
+        self.state.rested()
+        if self.state.scene.drafts and self._level():
+            self.soon(partial(self._draw, self._curves(None, progress)))
+        return self._curves(self._level(), progress)
 
     def _ask(self) -> None:
         self.plots.css_classes = ["waiting"]
@@ -69,7 +78,7 @@ class Quantities(Analysis):
         card = '<div class="reading" role="status"><p class="hint">{}</p><b>{} <small>{}</small></b><p>{}</p></div>'
         self.reading.object = html(card, answer.attrs["quantity"], spell(value, width), answer.attrs["units"], span)
         self.promise.object = html('<p class="hint">{}</p>', answer.attrs["promise"] if level else self._why_not())
-        loose = not level or Estimator(self.surrogate, self.state.quantity).loose
+        loose = not level or answer.attrs["loose"]
         self.declaring.visible = loose and self.surrogate.calibrating is not None
 
     def _why_not(self) -> str:
@@ -78,6 +87,10 @@ class Quantities(Analysis):
         return "The model file keeps no errors for this quantity. An interval needs the runs that calibrated the model."
 
     def _show_curves(self, curves: xr.Dataset) -> None:
+        self._draw(curves)
+        self.plots.css_classes = []
+
+    def _draw(self, curves: xr.Dataset) -> None:
         values = curves[list(PARTS)].to_array().values
         if np.isfinite(values).any():
             low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
@@ -85,7 +98,6 @@ class Quantities(Analysis):
             self._height.update(start=low - margin, end=high + margin)
         for name, curve in self.curves.items():
             curve.show(curves.sel(parameter=name))
-        self.plots.css_classes = []
 
     def _declare(self, progress: Progress) -> Surrogate:
         if not (location := (self.source.value_input or self.source.value or "").strip()):
@@ -100,7 +112,7 @@ class Quantities(Analysis):
     def _save(self, path: Path) -> None:
         from confevi_app.plots import save_curves
 
-        save_curves(self.surrogate, self._sweep(False), path)
+        save_curves(self.surrogate, self._curves(self._level(), False), path)
 
 
 class _Curve:

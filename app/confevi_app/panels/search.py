@@ -64,11 +64,11 @@ class Search(Analysis):
 
     def _adapt(self) -> None:
         estimator, space = Estimator(self.surrogate, self.state.quantity), self.surrogate.space
-        self.pessimistic.disabled = estimator.scores is None
+        self.pessimistic.disabled = not estimator.calibrated
         self.pessimistic.value &= not self.pessimistic.disabled
 
-        def span(_: Progress) -> dict[str, Any]:
-            values = estimator.values(space.to_unit(space.sample(_TYPICAL).to_numpy()))
+        def span(progress: Progress) -> dict[str, Any]:
+            values = estimator.values(space.to_unit(space.sample(_TYPICAL).to_numpy()), progress)
             low, high = float(values.min()), float(values.max())
             return {"start": low, "end": high if high > low else low + 1, "units": estimator.units}
 

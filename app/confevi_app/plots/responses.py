@@ -72,7 +72,7 @@ def save_derivatives(
         at: The share of that axis at which to slice. Default: show the strongest value along it.
         shared: Whether all parameters have one scale.
     """
-    flat = flatten(Lattice(surrogate.grid, to_scale=True), volumes, along, at)
+    flat = flatten(Lattice(surrogate.grid, to_scale=True), volumes.values, along, at)
     names = volumes["parameter"].values
     limits = np.full(len(names), flat.limits.max()) if shared else flat.limits
     title = with_units(volumes.attrs["long_name"], volumes.attrs.get("units", ""))

@@ -18,7 +18,6 @@ Design = tuple[float, ...]
 _NEED_AN_INTERVAL = "lower", "upper", "width", "misses"
 _KEPT_ANSWERS = 8
 _KEPT_BYTES = 300e6
-_SLAB = 1 << 20  # cells
 LARGE = 1 << 22
 """Past this many cells, six whole fields are too much to hold at once, as values or as textures."""
 
@@ -78,7 +77,7 @@ class Fields:
 
         def read(name: str, design: Design = layer.design) -> np.ndarray:
             if self.large and stride == 1:
-                return self._alone(name, design, layer.interval)
+                return self.surrogate.predict_field(self._named(design), name, **layer.interval._asdict())
             return self.answer(design, layer.interval, stride)[name]
 
         if layer.truth is not None:
@@ -114,18 +113,6 @@ class Fields:
     def forget(self) -> None:
         with self._lock:
             self._answers.clear()
-
-    def _alone(self, name: str, design: Design, interval: Interval) -> np.ndarray:
-        """One field, slab by slab."""
-        grid = self.surrogate.grid
-        layers = max(_SLAB // math.prod(grid.shape[1:]), 1)
-        for start in range(0, grid.shape[0], layers):
-            slab = slice(start, start + layers)
-            answer = self.surrogate.predict(self._named(design), **interval._asdict(), region={grid.dims[0]: slab})
-            if not start:
-                values = np.empty(grid.shape, answer[name].dtype)
-            values[slab] = answer[name].values
-        return values
 
     def _named(self, design: Design) -> dict[str, float]:
         return dict(zip(self.surrogate.space.names, design, strict=True))
