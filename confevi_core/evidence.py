@@ -31,6 +31,8 @@ class Evidence:
         return cls(gamma, variance.sqrt(), (variance / nu).sqrt(), alpha)
 
     def at(self, cells: Tensor | slice) -> "Evidence":
+        if isinstance(cells, slice) and cells == slice(None):
+            return self
         alpha = self.alpha[cells] if self.alpha.ndim else self.alpha
         return Evidence(self.gamma[cells], self.aleatoric[cells], self.epistemic[cells], alpha)
 

@@ -14,15 +14,15 @@ def silent(stage: str, done: float) -> None:
 @contextmanager
 def reporting(progress: Progress | bool) -> Iterator[Progress]:
     """Turn a `progress=` argument into a callback: True draws a bar in a terminal or notebook, False is silent."""
-    if not isinstance(progress, bool):
-        yield progress
+    if progress is not True:
+        yield progress or silent
         return
     from rich.console import Console
     from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
     from rich.progress import Progress as Bar
 
     console = Console(stderr=True)
-    if not progress or not (console.is_terminal or console.is_jupyter):
+    if not (console.is_terminal or console.is_jupyter):
         yield silent
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()

@@ -59,6 +59,8 @@ class Scaling:
         return replace(self, centre=centre, floor=self.floor if floored else None)
 
     def at(self, cells: Tensor | slice) -> "Scaling":
+        if isinstance(cells, slice) and cells.indices(count := self.centre.numel()) == (0, count, 1):
+            return self
         return replace(self, centre=self.centre[cells], varies=self.varies[cells])
 
     def on(self, device: torch.device) -> "Scaling":

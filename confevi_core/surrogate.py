@@ -89,7 +89,6 @@ class Surrogate:
         """
         promise = Promise.checked(self.calibration, confidence_level, guarantee, voxel_share)
         designs, (blank, cells) = self.space.to_array(parameters), answers.part(self._blank, stride, region or {})
-        self.space.to_unit(designs)  # a lazy answer must refuse a bad design now
         shape, scaling = blank.variables["width"].shape, self._placed_scaling.at(cells)
 
         def one(row: int) -> list[np.ndarray]:
@@ -99,6 +98,7 @@ class Surrogate:
 
         if not isinstance(parameters, pd.DataFrame):
             return answers.filled(blank, one(0), promise, log=self.log)
+        self.space.to_unit(designs)  # a lazy answer must refuse a bad design now
         fields = answers.stacked(one, len(designs), shape, self.scaling.centre.numpy().dtype)
         labels = blank.expand_dims(run=len(designs)).assign_coords(run=parameters.index.to_numpy())
         answer = answers.filled(labels, fields, promise, log=self.log)

@@ -1,9 +1,9 @@
 """A quantity at any design, with its own conformal interval."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from confevi_core.calibration.trials import Trials
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.ensemble.wording import listing
 from confevi_core.errors import ConfeviError
+from confevi_core.evidence import Evidence
 from confevi_core.models.model import MOST_ROWS, PIECE, Forecast
 from confevi_core.progress import Progress, reporting, silent
 from confevi_core.voxelwise.slabs import spans
@@ -63,13 +64,24 @@ class Estimator:
         """(3, n), in the order of PARTS. Without a level the bounds are NaN."""
         if confidence_level is None:
             return np.pad(self.values(units, progress)[None], ((0, 2), (0, 0)), constant_values=np.nan)
-        factor, model = self._factor(confidence_level), self.surrogate.model
-        rows: list[tuple[float, float, float]] = []
-        for value, scale in map(self._measure, model.forecasts(torch.tensor(units))):
-            progress("Asking the model", len(rows) / len(units))
-            rows.append((value, value - factor * scale, value + factor * scale))
+        model, rows = self.surrogate.model, np.empty((len(units), 3))
+        forecasts = model.forecasts(torch.tensor(units))
+        for row in range(len(units)):
+            progress("Asking the model", row / len(units))
+            rows[row] = self.interval(next(forecasts), model.evidence, confidence_level)
+        return rows.T
+
+    def interval(
+        self, forecast: Forecast, evidence: Callable[[Forecast], Evidence], confidence_level: float
+    ) -> np.ndarray:
+        """(3,), of one design."""
+        factor, cover = self._factor(confidence_level), self.scores and self.scores.cover
+        said = partial(prediction_and_deviation, self.surrogate.scaling, evidence(forecast))
+        value, scale = self.gauge.judged(said, forecast.spread)
+        scale = cover.integral.judged(said, forecast.spread)[1] * self.gauge.factor if cover else scale
+        reach = factor * max(scale, MIN_SCALE)
         # Every run's quantity lies within the limits, so the clipped interval covers whenever the whole one does.
-        return np.reshape(rows, (-1, 3)).T.clip(*self._limits)
+        return np.clip([value, value - reach, value + reach], *self._limits)
 
     def promise(self, confidence_level: float | None) -> str:
         if confidence_level is None:
@@ -121,16 +133,6 @@ class Estimator:
         scores = self.scores.values
         return float(scores[supported_rank(confidence_level, len(scores), 1) - 1]) * (1 + 1e-5)
 
-    def _measure(self, forecast: Forecast) -> tuple[float, float]:
-        """The quantity, and the scale of its error."""
-        gauge, cover = self.gauge, self.scores and self.scores.cover
-        prediction, deviation = prediction_and_deviation(
-            self.surrogate.scaling, self.surrogate.model.evidence(forecast)
-        )
-        if cover:
-            return gauge(prediction), max(cover.integral(deviation), MIN_SCALE) * gauge.factor
-        return gauge(prediction), max(gauge.scale(prediction, deviation, forecast.spread), MIN_SCALE)
-
     @property
     def _limits(self) -> tuple[float, float]:
         if self.quantity.measure == "volume_above":
@@ -158,7 +160,12 @@ def estimate(
     """
     estimator = Estimator(surrogate, quantity)
     attrs = estimator.attrs(confidence_level)
-    parts = estimator.intervals(units_of(surrogate, parameters), confidence_level)
+    designs = surrogate.space.to_array(parameters)
+    if len(designs) == 1 and confidence_level is not None:  # the design that was last answered costs no second pass
+        forecast = surrogate._forecast(designs[0])
+        parts = estimator.interval(forecast, lambda _: surrogate._evidence(designs[0]), confidence_level)[:, None]
+    else:
+        parts = estimator.intervals(units_of(surrogate, parameters), confidence_level)
     answer = xr.Dataset({name: ("run", values) for name, values in zip(PARTS, parts, strict=True)}, attrs=attrs)
     table = isinstance(parameters, pd.DataFrame)
     return answer.assign_coords(run=parameters.index.to_numpy()) if table else answer.isel(run=0)  # type: ignore[union-attr]

@@ -42,7 +42,7 @@ def each_derivative(surrogate: "Surrogate", parameters: Mapping[str, float] | pd
     scaling, (design, gamma) = surrogate.scaling, traced(surrogate, unit_of(surrogate, parameters))
     with torch.enable_grad():
         # The gradient of w·gamma is linear in w, and its own gradient by w is a column of the Jacobian.
-        weights = torch.zeros_like(gamma, requires_grad=True)
+        weights = gamma.new_zeros(1).expand(gamma.shape).requires_grad_()
         entries = torch.autograd.grad(gamma, design, weights, create_graph=True)[0][0].unbind()
 
     def derivative(entry: torch.Tensor) -> np.ndarray:

@@ -109,12 +109,13 @@ class Gauge:
 
     def inside(self, cells: slice = slice(None)) -> np.ndarray:
         """Which of these cells lie in the box, and have a value."""
-        return self._box[cells] & self._valid[cells]
+        return self._box[cells] & self._valid[cells] if self.quantity.box else self._valid[cells]
 
     @cached_property
     def size(self) -> float:
         """Of all the cells inside."""
-        return sum(float(self._weights(cells).sum()) for cells in self._slabs)
+        valid = torch.from_numpy(self._valid)
+        return sum(float(self._weighted(valid[None, cells], cells)[0]) for cells in self._slabs)
 
     @cached_property
     def factor(self) -> float:
@@ -133,36 +134,42 @@ class Gauge:
         for rows, cells, values in pieces:
             if measure not in _WORST:
                 counted = values if self.quantity.threshold is None else values > self.quantity.threshold
-                found[rows] += dots(counted, self._weights(cells)).numpy()
+                found[rows] += self._weighted(counted, cells)
             elif (inside := self.inside(cells)).any():
                 kept = values if inside.all() else values.where(torch.from_numpy(inside), _WORST[measure])
                 pick = np.maximum if measure == "maximum" else np.minimum
                 found[rows] = pick(found[rows], pick.reduce(kept.numpy(), 1))
         return found * self.factor
 
-    def scale(self, prediction: Tensor, deviation: Tensor, spread: float) -> float:
-        """How large an error to expect, up to a factor that calibration finds. `spread` is the relative one."""
+    def judged(self, said: Callable[[slice], Tensor], spread: float) -> tuple[float, float]:
+        """A prediction's quantity, and how large an error to expect, up to a factor that calibration finds.
+
+        `said` gives the prediction and its deviation (2, cells) in any slab. `spread` is the expected relative error.
+        """
         if callable(self.quantity.measure):
-            return spread
+            return self(said(slice(None))[0]), spread
         if self.quantity.measure in SUMS:
-            return self(deviation)
+            value, scale = self.read(((slice(2), cells, said(cells)) for cells in self._slabs), 2).tolist()
+            return value, scale
         # The other measures rise with every voxel. A volume can always be out by a cell.
-        signs = torch.tensor([[1.0], [-1.0]], dtype=torch.float64)
-        ends = ((slice(2), cells, (signs * deviation[cells]).add_(prediction[cells])) for cells in self._slabs)
-        high, low = self.read(ends, 2).tolist()
-        return (high - low) / 2 + (self._cell_size if self.quantity.measure == "volume_above" else 0.0)
+        found = self.read((piece for cells in self._slabs for piece in _with_ends(said(cells), cells)), 3).tolist()
+        cell = self._cell_size if self.quantity.measure == "volume_above" else 0.0
+        return found[0], (found[1] - found[2]) / 2 + cell
 
     @cached_property
     def _cell_size(self) -> float:
         return self.size / sum(np.count_nonzero(self.inside(cells)) for cells in self._slabs)
 
     @cached_property
-    def _sizes(self) -> Outer:
-        return Outer([self.grid.widths(dim).astype(float) for dim in self.grid.dims])
+    def _sizes(self) -> Outer | float:
+        """One number, if all cells are alike."""
+        widths = [self.grid.widths(dim).astype(float) for dim in self.grid.dims]
+        return Outer(widths) if any(map(np.ptp, widths)) else math.prod(float(along[0]) for along in widths)
 
-    def _weights(self, cells: slice) -> Tensor:
-        sizes, inside = self._sizes[cells], self.inside(cells)
-        return torch.from_numpy(sizes if inside.all() else np.multiply(sizes, inside, out=sizes))
+    def _weighted(self, values: Tensor, cells: slice) -> np.ndarray:
+        inside, sizes = self.inside(cells), self._sizes
+        weights, each = (sizes[cells] * inside, 1.0) if isinstance(sizes, Outer) else (inside, sizes)
+        return dots(values, torch.from_numpy(weights)).numpy() * each
 
     def _own(self, values: Tensor) -> float:
         assert callable(self.quantity.measure)
@@ -175,6 +182,14 @@ class Gauge:
             got = repr(result) if isinstance(result, float | None) else f"a {type(result).__name__}"
             raise ConfeviError(f"The function {self.quantity.name!r} must return one finite number, but gave {got}.")
         return number
+
+
+def _with_ends(said: Tensor, cells: slice) -> list[tuple[slice, slice, Tensor]]:
+    """A prediction as row 0, and a deviation above and below it as rows 1 and 2, with every digit of that kept."""
+    (prediction, deviation), ends = said.numpy(), np.empty(said.shape)
+    np.add(prediction, deviation, out=ends[0], dtype=float)
+    np.subtract(prediction, deviation, out=ends[1], dtype=float)
+    return [(slice(1), cells, said[:1]), (slice(1, 3), cells, torch.from_numpy(ends))]
 
 
 def _ends(axis: str, ends: Any) -> tuple[float, float]:

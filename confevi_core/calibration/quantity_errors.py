@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,12 @@ def gauges_of(quantities: Sequence[Quantity], grid: Grid, valid: Tensor) -> list
     return [Gauge(quantity, grid, valid) for quantity in declared(quantities)[len(ALWAYS) :]]
 
 
-def prediction_and_deviation(scaling: Scaling, evidence: Evidence) -> tuple[Tensor, Tensor]:
-    """Both (voxels,), in the user's units."""
-    both = empty(2, len(scaling.centre), like=scaling.centre)
-    parts = evidence.gamma, evidence.aleatoric, evidence.epistemic, evidence.alpha
-    apply(_said, *parts, scaling.centre, scaling.rule, out=both)
-    return both[0], both[1]
+def prediction_and_deviation(scaling: Scaling, evidence: Evidence, cells: slice = slice(None)) -> Tensor:
+    """(2, cells), in the user's units."""
+    centre, said = scaling.centre[cells], evidence.at(cells)
+    both = empty(2, len(centre), like=centre)
+    apply(_said, said.gamma, said.aleatoric, said.epistemic, said.alpha, centre, scaling.rule, out=both)
+    return both
 
 
 class QuantityTally:
@@ -103,9 +104,10 @@ class QuantityTally:
         if not self._gauges:
             return
         truth, evidence, spread = trial.to(CPU)
-        field, (prediction, deviation) = self._scaling.decode(truth), prediction_and_deviation(self._scaling, evidence)
+        field = self._scaling.decode(truth)
         for gauge in self._gauges:
-            yield gauge(field) - gauge(prediction), gauge.scale(prediction, deviation, spread)
+            value, scale = gauge.judged(partial(prediction_and_deviation, self._scaling, evidence), spread)
+            yield gauge(field) - value, scale
 
     def _plan(self, device: torch.device) -> tuple[BlockTally, list["_Chunk"]]:
         if device not in self._plans:

@@ -34,18 +34,18 @@ class VoxelErrors:
         """The evidence of one design, from its prediction `gamma` (voxels,) and the `texture` of any slab of it."""
         maps = self.atlas(place)
 
-        def clues(cells: slice) -> Tensor:
-            return self.clues(gamma[cells], texture(cells), size, maps(cells))
+        def clues(cells: slice) -> tuple:
+            return self._sources(gamma[cells], texture(cells), size, maps(cells))
 
-        return self._judge(gamma, clues, size)
+        return self._judge(gamma, _from_sources, clues, size)
 
     def judge(self, gamma: Tensor, clues: Tensor, size: ErrorSize) -> Evidence:
-        return self._judge(gamma, lambda cells: clues[:, cells], size)
+        return self._judge(gamma, _deviations, lambda cells: tuple(clues[:, cells]), size)
 
     def clues(self, gamma: Tensor, texture: Texture, size: ErrorSize, maps: Tensor) -> Tensor:
         """(clues, voxels), in log, each relative to the run's expected error."""
         clues = empty(CLUES, len(gamma), like=gamma)
-        apply(_clues, maps, *texture, gamma, 1 / size.rms, 3.0 ** -len(self.shape), out=clues)
+        apply(_clues, *self._sources(gamma, texture, size, maps), out=clues)
         return clues
 
     def log_ratio(self, clues: Tensor) -> Tensor:
@@ -63,13 +63,17 @@ class VoxelErrors:
         """For only these voxels, which form a grid of this shape."""
         return VoxelErrors(shape, self.atlas.at(cells), self.noise_share[cells], self.log_usual[cells], self.weights)
 
-    def _judge(self, gamma: Tensor, clues: Callable[[slice], Tensor], size: ErrorSize) -> Evidence:
+    def _sources(self, gamma: Tensor, texture: Texture, size: ErrorSize, maps: Tensor) -> tuple:
+        """The arguments of `_clues`."""
+        return maps, *texture, gamma, 1 / size.rms, 3.0 ** -len(self.shape)
+
+    def _judge(self, gamma: Tensor, formula: Callable, clues: Callable[[slice], tuple], size: ErrorSize) -> Evidence:
         aleatoric, epistemic = (empty(len(gamma), like=gamma) for _ in range(2))
         layers, offset = self._layers, self.weights["offset"][0] + self.log_size(math.log(size.rms))
 
         def fill(cells: slice) -> None:
             noise, out = (self.noise_share[cells], self.log_usual[cells]), [aleatoric[cells], epistemic[cells]]
-            apply(_deviations, clues(cells), layers, offset, *noise, size.beyond, out=out)
+            apply(formula, clues(cells), layers, offset, *noise, size.beyond, out=out)
 
         each(fill, self.shape, gamma.device)
         return Evidence(gamma, aleatoric, epistemic, self._alpha)
@@ -112,3 +116,10 @@ def _deviations(
     clues: Values, layers: Perceptron, offset: Values, noise_share: Values, log_usual: Values, beyond: Values
 ) -> tuple:
     return _split(_log_ratio(clues, layers, offset), noise_share, log_usual, beyond)
+
+
+def _from_sources(
+    sources: Values, layers: Perceptron, offset: Values, noise_share: Values, log_usual: Values, beyond: Values
+) -> tuple:
+    """In one loop the clues never leave the processor."""
+    return _deviations(_clues(*sources), layers, offset, noise_share, log_usual, beyond)

@@ -16,7 +16,8 @@ import numpy as np
 from numba import types
 from numba.extending import overload, register_jitable
 
-from confevi_core.voxelwise import maths
+from confevi_core.voxelwise import access, maths
+from confevi_core.voxelwise.access import read, write
 from confevi_core.voxelwise.maths import LOG_BIAS, LOG_STEP, ONE, ZERO
 
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
@@ -41,7 +42,7 @@ def over(formula: Callable) -> Callable:
 
     def loop(arguments: tuple, outs: tuple, start: int, stop: int) -> None:
         for voxel in range(np.uint64(start), np.uint64(stop)):  # unsigned, or each index is checked for wrapping
-            _write(outs, voxel, formula(*_read(arguments, voxel, outs[0])))
+            write(outs, voxel, formula(*read(arguments, voxel, outs[0])))
 
     return _loop_of(formula, loop)
 
@@ -54,7 +55,7 @@ def over_rows(formula: Callable) -> Callable:
         for row in range(len(table)):
             values, results = table[row], out[row]
             for voxel in range(np.uint64(len(values))):
-                results[voxel] = formula(_read(values, voxel, out), *_read(arguments, voxel, out))[0]
+                results[voxel] = formula(read(values, voxel, out), *read(arguments, voxel, out))[0]
 
     return _loop_of(formula, rows)
 
@@ -64,7 +65,7 @@ def _loop_of(formula: Callable, loop: Callable) -> Callable:
     for function in formulas:
         _register(function)
     # numba looks for changes only in this file, so the name of the kept loop stands for the others.
-    files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)})
+    files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)} | {access.__file__})
     sources = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
     loop.__qualname__ = f"{formula.__name__}_{loop.__name__}_{sources:08x}"
     return _kept()(loop)
@@ -84,8 +85,8 @@ def mix(weights: np.ndarray, table: np.ndarray, out: np.ndarray, offset: int, st
                 _term(weights, table, rows, k + 3, offset + first),
             )
             for voxel in range(len(total)):
-                pair = a[0] * _read(a[1], voxel, total) + b[0] * _read(b[1], voxel, total)
-                total[voxel] += pair + c[0] * _read(c[1], voxel, total) + d[0] * _read(d[1], voxel, total)
+                pair = a[0] * read(a[1], voxel, total) + b[0] * read(b[1], voxel, total)
+                total[voxel] += pair + c[0] * read(c[1], voxel, total) + d[0] * read(d[1], voxel, total)
 
 
 @register_jitable(**_OPTIONS)
@@ -112,7 +113,7 @@ def dots(table: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
         for row in range(len(table)):
             values, total = table[row, first:], 0.0
             for voxel in range(len(part)):
-                term = _read(values, voxel, totals) * part[voxel]
+                term = read(values, voxel, totals) * part[voxel]
                 total += term if part[voxel] != 0 else 0.0
             totals[row] += total
 
@@ -129,50 +130,9 @@ def _register(formula: Callable) -> None:
     register_jitable(**_OPTIONS)(formula)
 
 
-def _read(item: Any, voxel: int, like: np.ndarray) -> Any:
-    """One voxel's part of an argument, in the precision of `like`."""
-
-
-def _write(outs: tuple, voxel: int, results: tuple) -> None:
-    """One voxel's results."""
-
-
 def _compiled(function: Callable) -> Callable:
     """Give a function its compiled form. The decorated one gets the arguments' types, and returns the code for them."""
     return overload(function, jit_options=_OPTIONS, strict=False)
-
-
-@_compiled(_read)
-def _(item: Any, voxel: Any, like: Any) -> Callable:
-    real = like.dtype
-    if isinstance(item, types.BaseTuple) and "array" in str(item):
-        return lambda item, voxel, like: (_read(item[0], voxel, like),) + _read(item[1:], voxel, like)  # noqa: RUF005
-    if not isinstance(item, types.Array):
-        return lambda item, voxel, like: item
-    if item.dtype == types.boolean:
-        return lambda item, voxel, like: item[voxel]
-    if item.dtype == types.uint16:  # a bfloat16 is the top half of a float32
-        return lambda item, voxel, like: real(i32(item[voxel] << 16).view(f32))
-    if item.dtype == types.int16:
-        return lambda item, voxel, like: real(_from_half(item[voxel]))
-    return lambda item, voxel, like: real(item[voxel])
-
-
-@_compiled(_write)
-def _(outs: Any, voxel: Any, results: Any) -> Callable:
-    def write(outs: Any, voxel: Any, results: Any) -> None:
-        outs[0][voxel] = results[0]
-        _write(outs[1:], voxel, results[1:])
-
-    return write if len(outs) else lambda outs, voxel, results: None
-
-
-@register_jitable(**_OPTIONS)
-def _from_half(bits: Any) -> Any:
-    """A finite float16, from its bits."""
-    size = i32(bits & 0x7FFF)
-    value = i32((size << 13) + (112 << 23)).view(f32)
-    return np.copysign(value if size >= 1 << 10 else f32(size) * f32(2.0**-24), f32(i32(bits)))
 
 
 @_compiled(maths.exp)
@@ -202,12 +162,15 @@ def _(a: Any, b: Any) -> Callable:
 @_compiled(maths.perceive)
 def _(inputs: Any, layers: Any) -> Callable:
     def perceive(inputs: Any, layers: Any) -> Any:
-        first, hidden, second = layers[0]
-        for i in range(len(first)):
-            hidden += first[i] * inputs[i]
-        return second * maths.at_least(hidden, ZERO) + maths.perceive(inputs, layers[1:])
+        total = ZERO
+        for unit in layers:
+            hidden = unit[-2]
+            for i in range(len(inputs)):
+                hidden += unit[i] * inputs[i]
+            total += unit[-1] * maths.at_least(hidden, ZERO)
+        return total
 
-    return perceive if len(layers) else lambda inputs, layers: ZERO
+    return perceive
 
 
 _compiled(maths.sqrt)(lambda values: lambda values: np.sqrt(values))

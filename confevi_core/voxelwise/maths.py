@@ -56,5 +56,6 @@ def rough_log(values: Values) -> Values:
 
 
 def perceive(inputs: Values, layers: Perceptron) -> Values:
-    """One hidden layer of rectified units. `inputs` is (inputs, voxels)."""
+    """One hidden layer of rectified units. `inputs` is (inputs, voxels), or a tuple of its rows."""
+    inputs = torch.stack(inputs) if isinstance(inputs, tuple) else inputs
     return layers.second @ torch.addmm(layers.bias, layers.first, inputs).relu_()

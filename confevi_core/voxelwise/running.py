@@ -23,7 +23,7 @@ def apply(formula: Callable[..., tuple], *arguments: Any, out: Sequence[Tensor] 
     """
     targets = tuple(out)
     like = targets[0]
-    if not _compiles(like, 1, len(like)):
+    if not _compiles(like, 1, *like.shape):
         for target, result in zip(targets, formula(*(_for_torch(item, like) for item in arguments)), strict=True):
             target.copy_(result)
         return
@@ -122,17 +122,18 @@ def _for_torch(item: Any, like: Tensor) -> Any:
 
 
 def _for_numba(item: Any, like: np.ndarray) -> Any:
-    if isinstance(item, Tensor) and item.ndim == 1:
-        if len(item) != len(like):  # the loop would read past its end
-            raise ValueError(f"A formula got {len(item)} values for {len(like)} voxels.")
-        return _array(item)
     if isinstance(item, Perceptron):  # as plain numbers, whose count the compiler then knows
-        first, bias, second = map(_array, item)
-        return tuple(zip(map(tuple, first), bias[:, 0], second, strict=True))
-    if isinstance(item, tuple) or (isinstance(item, Tensor) and item.ndim):
-        return tuple(_for_numba(part, like) for part in item)
-    return item if isinstance(item, bool) else like.dtype.type(float(item))
+        return tuple(map(tuple, np.column_stack([_array(part) for part in item])))
+    if isinstance(item, tuple):
+        return tuple([_for_numba(part, like) for part in item])
+    if not (isinstance(item, Tensor) and item.ndim):
+        return item if isinstance(item, bool) else like.dtype.type(float(item))
+    array = _array(item)
+    if array.shape[-1] != len(like):  # the loop would read past its end
+        raise ValueError(f"A formula got {array.shape[-1]} values for {len(like)} voxels.")
+    return array if array.ndim == 1 else tuple(array)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().view(_STAND_INS.get(tensor.dtype, tensor.dtype)).numpy(force=True)
+    bits = tensor.view(_STAND_INS[tensor.dtype]) if tensor.dtype in _STAND_INS else tensor
+    return np.ascontiguousarray(bits.numpy(force=True))

@@ -3,6 +3,7 @@
 One field goes in `slabs`. A table with a row for each run is read in `stripes`, and each of those goes in `blocks`.
 """
 
+import ctypes
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -56,6 +57,8 @@ def whole_pages(values: int) -> int:
 
 def each(work: Callable[[slice], T], shape: Sequence[int], device: torch.device) -> list[T]:
     """`work` on every slab, in as many threads as torch may use."""
+    if (count := math.prod(shape)) <= SLAB:
+        return [work(slice(0, count))]
     parts = slabs(shape, device)
     threads = min(len(parts), torch.get_num_threads())
     if threads <= 1 or device.type != "cpu" or hasattr(_thread, "busy"):
@@ -66,16 +69,18 @@ def each(work: Callable[[slice], T], shape: Sequence[int], device: torch.device)
 
 def empty(*shape: int, like: Tensor) -> Tensor:
     """On the CPU numpy allocates, since it asks for huge pages, which are several times quicker to fill."""
-    if not like.is_cpu:
+    if not like.is_cpu or 0 in shape:
         return like.new_empty(shape)
-    size = math.prod(shape) * like.itemsize
-    room = np.empty(size + _LINE, np.uint8)
-    start = -room.__array_interface__["data"][0] % _LINE
-    return torch.from_numpy(room[start : start + size]).view(like.dtype).view(shape)
+    room = np.empty(math.prod(shape) * like.itemsize + _LINE, np.uint8)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % _LINE
+    values = torch.frombuffer(room.data, dtype=like.dtype, count=math.prod(shape), offset=start)
+    return values if len(shape) == 1 else values.view(shape)
 
 
 def fetched(tensors: Sequence[Tensor]) -> list[np.ndarray]:
     """From CUDA they come into pinned memory, with one wait for them all."""
+    if tensors[0].is_cpu:
+        return [tensor.numpy() for tensor in tensors]
     copies = [tensor.to("cpu", non_blocking=tensor.is_cuda) for tensor in tensors]
     if tensors[0].is_cuda:
         torch.cuda.current_stream(tensors[0].device).synchronize()

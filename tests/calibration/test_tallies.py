@@ -1,5 +1,7 @@
 """The chunked, rounded tallies against plain arithmetic on whole fields."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -64,7 +66,8 @@ def test_quantity_errors_match_the_gauges(device, shape, log, size):
     measured = QuantityTally((), grid, scaling).measure(trial.to(torch.device(device)))
     field, (prediction, deviation) = scaling.decode(trial.truth), prediction_and_deviation(scaling, trial.evidence)
     gauges = [Gauge(quantity, grid, scaling.valid) for quantity in ALWAYS]
-    scores = [abs(gauge(field) - gauge(prediction)) / gauge.scale(prediction, deviation, 0.1) for gauge in gauges]
+    scales = [gauge.judged(partial(prediction_and_deviation, scaling, trial.evidence), 0.1)[1] for gauge in gauges]
+    scores = [abs(gauge(field) - gauge(prediction)) / scale for gauge, scale in zip(gauges, scales, strict=True)]
     np.testing.assert_allclose(measured["scores"], scores, rtol=1e-4)
     assert float(measured["error"]) == pytest.approx(scaling.norm(field - prediction) / scaling.norm(field), 1e-4)
     labels, error = _labels(block_edges(grid), grid)[:], field - prediction

@@ -7,6 +7,7 @@ import typer
 
 from confevi_app.cli.designs import Table, read_designs
 from confevi_app.cli.options import Device, Force, Level, Model, Settings, parse_settings
+from confevi_app.cli.running import loading
 from confevi_core.errors import ConfeviError
 from confevi_core.files import check_writable
 
@@ -25,11 +26,12 @@ def assess(
     if output is not None and check_writable(output, overwrite=force).resolve() == (table and table.resolve()):
         raise ConfeviError(f"{output} is the input table. Write the verdicts to another file.")
     values = parse_settings(settings)
-    from confevi_core.ensemble.columns import beside
-    from confevi_core.ensemble.tables import write_table
-    from confevi_core.surrogate import load
+    with loading():
+        from confevi_core.ensemble.columns import beside
+        from confevi_core.ensemble.tables import write_table
+        from confevi_core.surrogate import load
 
-    surrogate = load(model, device=device)
+        surrogate = load(model, device=device)
     designs = read_designs(surrogate.space, table, values)
     verdicts = surrogate.assess(designs, tolerance=tolerance, confidence_level=confidence_level)
     if output is not None:

@@ -1,18 +1,15 @@
 """The command `confevi-app`."""
 
-import gc
 import signal
 import socket
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from confevi_app.cli.options import Device, Settings, parse_settings
-from confevi_app.cli.running import new_app, run
+from confevi_app.cli.running import loading, new_app, run
 from confevi_app.scene.opengl import check_opengl
 from confevi_app.server import display
 from confevi_app.server.sockets import bind
@@ -48,7 +45,7 @@ def launch(
     with bind(port) as listener:
         for stop in signal.SIGINT, signal.SIGTERM:  # a shell that starts us in the background has SIGINT ignored
             signal.signal(stop, signal.default_int_handler)
-        with _loading(), ThreadPoolExecutor(1) as pool:
+        with loading(), ThreadPoolExecutor(1) as pool:
             opengl = pool.submit(check_opengl)  # a process of its own, which runs while the libraries load
             from confevi_app.starting import Start
 
@@ -68,17 +65,6 @@ def launch(
                 display.open_in_browser(url, start.workspace)
             typer.echo("Serving on this machine only. Press Ctrl-C to stop.", err=True)
             display.wait_for_interrupt()
-
-
-@contextmanager
-def _loading() -> Iterator[None]:
-    """The libraries' objects are here to stay. Scanning them for garbage would slow the start, then stall frames."""
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-    finally:
-        gc.enable()
 
 
 def _serve(workspace: Workspace, listener: socket.socket) -> str:

@@ -6,6 +6,7 @@ import typer
 
 from confevi_app.cli.designs import Table, read_designs
 from confevi_app.cli.options import Device, Force, Level, Model, Output, Settings, parse_settings
+from confevi_app.cli.running import loading
 from confevi_core.files import check_writable
 
 
@@ -25,10 +26,11 @@ def predict(
     """Write the prediction, its uncertainties and its interval, as .nc, .zarr or VTK."""
     check_writable(output, overwrite=force)
     values = parse_settings(settings)
-    from confevi_core.export import check_export, write_fields
-    from confevi_core.surrogate import load
+    with loading():
+        from confevi_core.export import check_export, write_fields
+        from confevi_core.surrogate import load
 
-    surrogate = load(model, device=device)
+        surrogate = load(model, device=device)
     check_export(surrogate.grid, output, overwrite=force)
     designs = surrogate.space.defaults | values if table is None else read_designs(surrogate.space, table, values)
     answer = surrogate.predict(designs, confidence_level=confidence_level, guarantee=guarantee, voxel_share=voxel_share)

@@ -1,5 +1,6 @@
 """The Quantities tab: one number from the field, its interval, and how it responds to each parameter."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from confevi_app.panels.analysis import Analysis, pane, sidebar, tile_columns, t
 from confevi_app.panels.charts import ACCENT, MUTED, WARM, chart, spell
 from confevi_app.panels.quantity_picker import QuantityPicker
 from confevi_app.panels.widgets import column, heading, html, note, row, text
+from confevi_app.scene.fields import LARGE
 from confevi_core.analysis.estimates import PARTS, Estimator
 from confevi_core.ensemble.opening import open_ensemble
 from confevi_core.ensemble.space import Parameter
@@ -20,6 +22,7 @@ from confevi_core.errors import ConfeviError
 from confevi_core.progress import Progress
 from confevi_core.surrogate import Surrogate
 
+_STEPS, _FEW_STEPS = 25, 13
 _CURVES = (
     "Each parameter in turn runs over its range, while the others stay at the sliders. "
     "Grey stretches break a constraint. Click a curve to go there."
@@ -54,8 +57,10 @@ class Quantities(Analysis):
         return answer.assign_attrs(loose=Estimator(self.surrogate, quantity).loose)
 
     def _curves(self, level: float | None, progress: Progress | bool) -> xr.Dataset:
-        design = self.view.design
-        return self.surrogate.response_curves(self.state.quantity, design, confidence_level=level, progress=progress)
+        steps = _FEW_STEPS if math.prod(self.surrogate.grid.shape) > LARGE else _STEPS
+        return self.surrogate.response_curves(
+            self.state.quantity, self.view.design, steps=steps, confidence_level=level, progress=progress
+        )
 
     def _sweep(self, progress: Progress) -> xr.Dataset:
         """On a large grid the curves come first, since their intervals take ten times as long."""
