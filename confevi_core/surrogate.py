@@ -216,6 +216,11 @@ class Surrogate:
         plain = replace(self, calibration=self.calibration and self.calibration.storable())
         storage.write({name: getattr(plain, name) for name in names}, path, overwrite=overwrite)
 
+    def forget(self) -> None:
+        """Free what is kept of the last design: three fields. No answer changes."""
+        with self._turn:
+            self._last.clear()
+
     def describe(self) -> dict[str, str]:
         return describe(self)
 

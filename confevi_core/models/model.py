@@ -26,7 +26,7 @@ from confevi_core.voxelwise.slabs import blocks, each, empty, spans
 Predictor = Latent | Network | PaperNetwork
 
 PIECE, MOST_ROWS = 1 << 20, 256  # values, and designs
-BATCH_VALUES, MOST_FORECASTS = 1 << 24, 32
+BATCH_VALUES, MOST_FORECASTS = 1 << 24, 64
 CACHED_BASIS = 1 << 24  # bytes
 
 

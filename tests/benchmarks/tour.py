@@ -20,6 +20,7 @@ import psutil
 from interaction import MOVE, launched, settle
 from playwright.sync_api import sync_playwright
 
+PATIENCE = 600_000  # milliseconds
 QUIET = 0.6  # seconds in which the server uses under a tenth of a core
 
 
@@ -43,13 +44,13 @@ class Visitor:
         self.page.get_by_label(label, exact=True).locator("visible=true").select_option(label=option)
 
     def download(self, name):
-        with self.page.expect_download(timeout=0) as waiting:
+        with self.page.expect_download(timeout=PATIENCE) as waiting:
             self.press(name)
         assert waiting.value.path().stat().st_size
         waiting.value.delete()
 
     def wait_for(self, words):
-        self.page.get_by_text(words).locator("visible=true").first.wait_for(timeout=0)
+        self.page.get_by_text(words).locator("visible=true").first.wait_for(timeout=PATIENCE)
 
 
 def modes(user):
@@ -101,7 +102,8 @@ def search(user):
 
 
 def exports(user):
-    yield "Figure of volumes", (user.open("Export"), user.download("Export"))
+    yield "Export tab", (user.open("Export"), user.wait_for("Open a view"))
+    yield "Figure of volumes", user.download("Export")
     for mode in ("Isosurface", "Envelope", "Exceedance", "Slices"):
         yield f"Figure: {mode.lower()}", (user.press(mode), user.download("Export"))
     user.press("Fields")

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from confevi_app import memory
 from confevi_app.cli.options import Device, Settings, parse_settings
 from confevi_app.cli.running import loading, new_app, run
 from confevi_app.scene.opengl import check_opengl
@@ -42,6 +43,7 @@ def launch(
         raise ConfeviError("--view and --set need a model. Give a MODEL or --dataset as well.")
     if window:
         display.check_window()
+    memory.share_one_heap()
     with bind(port) as listener:
         for stop in signal.SIGINT, signal.SIGTERM:  # a shell that starts us in the background has SIGINT ignored
             signal.signal(stop, signal.default_int_handler)

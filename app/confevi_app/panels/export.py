@@ -96,6 +96,7 @@ class Export(Section):
         return stem + {"figure": self.picture.value, "fields": self.format.value, **_SUFFIXES}[self.kind.value]
 
     def _write(self, path: Path, progress: Progress) -> None:
+        self.state.scene.make_room()
         if path.suffix == _SUFFIXES["model"]:
             self.surrogate.save(path)
         elif path.suffix in suffixes(self.surrogate.grid):

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image
 
+from confevi_app import memory
 from confevi_app.scene import flat
 from confevi_app.scene.fields import Fields
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.marks import Line
-from confevi_app.scene.panels import Panel
+from confevi_app.scene.panels import ONE_PANEL, Panel
 from confevi_app.scene.projection import Projection
 
 if TYPE_CHECKING:
@@ -77,14 +78,24 @@ class Painter:
     def keep(self, slots: range) -> None:
         """Free all other slots."""
         self._paintings = {slot: painting for slot, painting in self._paintings.items() if slot in slots}
-        for key in [key for key in self._props if key[0] not in slots]:
-            from confevi_app.scene.stage import stage
+        self._strike([key for key in self._props if key[0] not in slots])
 
-            stage().strike(self._props.pop(key))
+    def lighten(self) -> None:
+        """Free the props of full quality. The paintings stay."""
+        self._strike([(slot, draft) for slot, draft in self._props if not draft])
+        memory.trim()
 
     def abandon(self) -> None:
         """Leave the props for the drawing thread to free. This alone may be called on any thread."""
         _abandoned.extend(self._props.values())
+
+    def _strike(self, keys: list[tuple[int, bool]]) -> None:
+        for key in keys:
+            from confevi_app.scene.stage import stage
+
+            stage().strike(self._props.pop(key))
+        if keys and self._fields.large:
+            memory.trim()
 
     def _draw(
         self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
@@ -94,16 +105,22 @@ class Painter:
 
         shared = self._fields.large and not draft  # large volumes take turns with one texture
         window, key = stage(), (min(slot, 0) if shared else slot, draft)
-        if shared and key in self._props and self._props[key].mode != panel.mode:
-            window.strike(self._props.pop(key))
+        if shared and key in self._props and not self._props[key].suits(panel):
+            self._strike([key])  # first, so that two panels' surfaces are never held at once
         props = self._props.setdefault(key, Props())
         while _abandoned:
             window.strike(_abandoned.pop())
         if props.panel != panel:
             # On screen, a large grid's surfaces would have several triangles to a pixel, and take a gigabyte.
             crowded = shared and slot != FIGURE_SLOT and panel.mode not in ("volume", "slices")
-            arrays = self.arrays(panel, draft=draft, thinned=min(self._lattice.draft_stride, 2) if crowded else 1)
+            thinned = min(self._lattice.draft_stride, 2) if crowded else 1
+            arrays = self.arrays(panel, draft=draft, thinned=thinned)
             props.show(panel, arrays, self._lattice.sides, draft=draft, pause=pause)
+            arrays.clear()
+            if shared and slot == FIGURE_SLOT and panel.mode in ONE_PANEL:  # the largest surfaces of all come next
+                self._fields.surrogate.forget()
+            if shared and panel.mode != "volume":
+                memory.trim()
         smoothed = panel.mode != "volume" and max(projection.size) <= _SMOOTHED_UP_TO
         resolution = DRAFT_RESOLUTION if draft else 2 if smoothed else 1
         image = window.draw(props, projection, resolution, pause if panel.mode == "volume" else None)

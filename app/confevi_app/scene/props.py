@@ -57,6 +57,10 @@ class Props:
             self.shown.append(self._ground(panel, ground(dry, bounds)))
         self.panel = panel
 
+    def suits(self, panel: Panel) -> bool:
+        """Whether it shows this panel already, or can do so in the memory that it has."""
+        return panel == self.panel or (panel.mode == self.mode and self.mode in ("volume", "slices"))
+
     def owned(self) -> list[vtkProp]:
         return [*self._actors.values(), *filter(None, [self._volume])]
 
@@ -157,13 +161,15 @@ def _contour(
     edges.ComputeScalarsOff()
     edges.Update()
     surface = pv.wrap(edges.GetOutput())
+    surface.GetPolys().ConvertToSmallestStorage()
     if surface.n_points:
         margin = 1e-3 * inset * np.ptp(bounds, axis=1)
         if masked.any() and not closed:
             touching = _sample(masked.astype(np.float32), surface.points, bounds) > 1e-3
             faces: np.ndarray = surface.regular_faces
             surface.regular_faces = faces[~touching[faces].any(axis=1)]
-        surface.points = np.clip(surface.points, bounds[:, 0] + margin, bounds[:, 1] - margin).astype(np.float32)
+        points = np.asarray(surface.points)
+        points.clip(*np.float32([bounds[:, 0] + margin, bounds[:, 1] - margin]), out=points)
     return surface
 
 

@@ -98,6 +98,11 @@ class Scene:
         self._fields.forget()
         _drawing.submit(self._painter.keep, range(0)).result()
 
+    def make_room(self) -> None:
+        """Free what a large grid needs only to be drawn again from another side."""
+        if self._fields.large:
+            _drawing.submit(self._painter.lighten).result()
+
     def scale(self, view: View, name: str) -> Scale:
         """One of the view's scales, with all that it leaves automatic filled in."""
         return self._survey.scale(view, name)
