@@ -13,6 +13,7 @@ from confevi_core.models.noise import NoiseMeter
 from confevi_core.models.process import Modes, Place, Process
 from confevi_core.scaling import Scaling
 from confevi_core.scratch import Table
+from confevi_core.voxelwise.products import product
 from confevi_core.voxelwise.slabs import blocks, empty, stripes
 from confevi_core.workspace import Workspace
 
@@ -48,7 +49,8 @@ def fit_latent(
     errors = (modes.scores - mix @ (projection @ modes.scores if truncated else modes.scores)).norm(dim=1)
     meter, predictions = NoiseMeter.of(errors, process, held), workspace.table("predictions", runs, voxels)
     precision = torch.float32 if dtype == torch.float16 else torch.float64
-    task = _Pass(scaling, fields, predictions, projection.to(precision), mix.to(precision), truncated, dtype, meter)
+    matrices = projection.to(precision).contiguous(), mix.to(precision)
+    task = _Pass(scaling, fields, predictions, *matrices, truncated, dtype, meter)
 
     basis, noise, parts = (
         empty(count, voxels, like=torch.zeros(0, dtype=dtype)),
@@ -96,8 +98,8 @@ class _Pass:
         for part in blocks(stripe):
             truth = stripe[:, part].contiguous()
             block = truth.to(self.mix.dtype)
-            basis[:, part] = modes = self.projection @ block
-            predicted[:, part] = gamma = (self.mix @ (modes if self.truncated else block)).float()
+            basis[:, part] = modes = product(self.projection, block)
+            predicted[:, part] = gamma = product(self.mix, modes if self.truncated else block).float()
             noise[:, part] = self.meter(truth, gamma)
             sums += squares(scaling.at(part), truth, gamma)
         self.predictions[:, columns] = predicted

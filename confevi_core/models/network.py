@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, pad, rms_norm, silu
+from torch.nn.functional import pad, rms_norm, silu
 
 from confevi_core.models.kernel import Kernel
 from confevi_core.models.process import Place
+from confevi_core.voxelwise.products import linear
 
 DESIGN_LAYERS = ("code", "mix", "direct", "style")
 """The start of the names of the layers that see only the design."""

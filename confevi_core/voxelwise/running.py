@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from confevi_core.voxelwise.maths import Perceptron
+from confevi_core.voxelwise.products import product
 from confevi_core.voxelwise.slabs import blocks, each, empty
 
 WORTH_COMPILING = 1 << 15  # voxels
@@ -49,12 +50,12 @@ def mixed(weights: Tensor, table: Tensor, cells: slice = slice(None)) -> Tensor:
     """`weights @ table[:, cells]` in float32, without a float32 copy of a table that has two bytes a value."""
     (start, stop, _), weights = cells.indices(table.shape[1]), weights.to(table.device, torch.float32)
     compiled = _compiles(table, 1, stop - start) and len(weights) <= _FEW_ROWS
-    if table.dtype == torch.float32 and not compiled:
+    if table.dtype == torch.float32 and len(weights) <= _FEW_ROWS and not compiled:
         return weights @ table[:, cells]
-    out = empty(len(weights), stop - start, like=weights)
     if compiled:
         from confevi_core.voxelwise import loops
 
+        out = empty(len(weights), stop - start, like=weights)
         values, rows = _array(table), list(zip(_array(weights), out.numpy(), strict=True))
 
         def fill(part: slice) -> None:
@@ -62,9 +63,12 @@ def mixed(weights: Tensor, table: Tensor, cells: slice = slice(None)) -> Tensor:
                 loops.mix(mix, values, total, start, part.start, part.stop)
 
         each(fill, out.shape[1:], out.device)
-    else:
-        for part in blocks(columns := table[:, cells], _WIDENED):
-            torch.mm(weights, columns[:, part].float(), out=out[:, part])
+        return out
+    if len(parts := blocks(columns := table[:, cells], _WIDENED)) == 1:
+        return product(weights, columns.float().contiguous())
+    out = empty(len(weights), stop - start, like=weights)
+    for part in parts:
+        out[:, part] = product(weights, columns[:, part].float().contiguous())
     return out
 
 
