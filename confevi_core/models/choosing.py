@@ -12,6 +12,7 @@ from torch import Tensor
 
 from confevi_core.checkpoints import Checkpoint
 from confevi_core.ensemble.splitting import split
+from confevi_core.models.imagining import Imagination
 from confevi_core.models.kernel import Kernel
 from confevi_core.models.model import Predictor
 from confevi_core.models.network import COMPACT, Network, Size
@@ -37,6 +38,7 @@ class Candidate(NamedTuple):
 @dataclass(frozen=True)
 class Contest:
     fields: Tensor
+    base: Tensor
     held: Place
     kernel: Kernel
     """What warps the designs for the compact network."""
@@ -59,7 +61,7 @@ class Contest:
                 np.log([self._error(self._predict(network, run), run) for run in validate]).mean() - reference
             )
 
-        trainer = self._trainer(COMPACT, "Trying a network")
+        trainer = self._trainer(COMPACT, "Trying a network", imagine=False)
         trial, _ = trainer.train(learn, validate, TRIAL_SHARE * self._left, effort=TRIAL_EFFORT, finish=False)
         if not ratio(trial) < PROMISING:
             return latent
@@ -89,7 +91,7 @@ class Contest:
 
     def sketch(self, runs: np.ndarray, size: Size, steps: int, seconds: float) -> Network:
         """A network of this size, briefly trained on these runs, on the CPU when it is done."""
-        trainer = self._trainer(size, "Learning where the errors are")
+        trainer = self._trainer(size, "Learning where the errors are", imagine=False)
         effort = steps * trainer.student.batch / (trainer.student.passes * len(runs))
         network, _ = trainer.train(runs, runs[:0], seconds, effort=effort)
         assert isinstance(network, Network)
@@ -104,19 +106,19 @@ class Contest:
         unseen = np.isin(np.arange(len(predictions)), validate)
         return Candidate(final, predictions, unseen, dict.fromkeys(validate.tolist(), held))
 
-    def _trainer(self, kind: Size | Paper, stage: str) -> Trainer:
-        random = torch.Generator().manual_seed(self.seed)
+    def _trainer(self, kind: Size | Paper, stage: str, *, imagine: bool = True) -> Trainer:
+        random, name = torch.Generator().manual_seed(self.seed), "network-" + "-".join(re.findall(r"\w+", stage))
         student: Student
         if isinstance(kind, Size):
             network = Network.new(self.shape, self.kernel.warp(self.held.units), random, kind)
-            student = TileStudent(
-                _placed(replace(network, kernel=self.kernel), self.device), self.fields, self.varies, random
-            )
+            data = self.fields, self.base, self.varies, self.shape, self.held, self.kernel, self.groups
+            imagination = Imagination(*data, random, self.progress, self.checkpoint, f"{name}-morph")
+            network = _placed(replace(network, kernel=self.kernel), self.device)
+            student = TileStudent(network, self.fields, self.varies, random, imagination if imagine else None)
         else:
             built = kind.build(self.shape, self.held.units.shape[1], random)
             student = EvidentialStudent(_placed(built, self.device), self.fields, self.varies)
-        tick, name = partial(self.progress, stage), "network-" + "-".join(re.findall(r"\w+", stage))
-        warped = student.network.inputs(self.held)
+        tick, warped = partial(self.progress, stage), student.network.inputs(self.held)
         return Trainer(student, self.fields, warped, self.varies, random, tick, self.checkpoint, name)
 
     def _split(self) -> tuple[np.ndarray, np.ndarray]:

@@ -86,6 +86,7 @@ def learn(
         kernel, until = process.kernel.in_ratios(_zeros(runs.space)), deadline - charting
         contest = Contest(
             truths,
+            scaling.base,
             held,
             kernel,
             scaling.varies,

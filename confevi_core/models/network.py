@@ -29,7 +29,7 @@ CODE, CODE_LAYERS = 128, 3
 
 
 class Size(NamedTuple):
-    mixes: int = 24
+    mixes: int = 32
     block_mixes: int = 4
     tile_width: int = 112
     tile_layers: int = 2

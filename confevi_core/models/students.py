@@ -3,22 +3,26 @@
 import math
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Adam, AdamW, Optimizer
 
 from confevi_core.devices import has_bfloat16
+from confevi_core.models.imagining import Imagination
 from confevi_core.models.muon import Muon
 from confevi_core.models.network import DESIGN_LAYERS, Network
 from confevi_core.models.paper import PaperNetwork
-from confevi_core.models.targets import Targets
+from confevi_core.models.targets import Imagined, Targets
 
 ERROR_POWER = 0.2
 """Of a run's squared error. At 1 the few violent runs would take all the attention, and near 0 the calmest would."""
 GRID_DECAY, MATRIX_DECAY, DESIGN_DECAY = 0.008, 0.03, 0.25
-"""The layers that see only the design have one example a run, and would learn each violent run by heart."""
+"""The layers that see only the design have one example a run. Unless more are imagined, they would learn it by heart."""
 BATCHES = {False: (48, 48), True: (64, 192)}
 """The runs and the tiles of a step, without CUDA and with it."""
+REAL_SHARE = 0.6  # the least of a step's runs, where there are imagined ones too
+STUDYING, IMAGINING = 0.1, 0.2  # the most of a span of training that goes to fitting the morph, and to using it
 
 
 class Student(Protocol):
@@ -30,6 +34,9 @@ class Student(Protocol):
     replayable: bool
     """Whether a step can be a CUDA graph."""
 
+    def prepare(self, runs: np.ndarray, seconds: float) -> None:
+        """Get ready to learn from these runs, in a small part of `seconds`."""
+
     def optimisers(self) -> list[Optimizer]: ...
 
     def loss(self, warped: Tensor, runs: Tensor) -> Tensor: ...
@@ -38,8 +45,17 @@ class Student(Protocol):
 class TileStudent:
     """Learns from a sample of tiles, drawn more often where the errors are large."""
 
-    def __init__(self, network: Network, fields: Tensor, varies: Tensor, random: torch.Generator) -> None:
+    def __init__(
+        self,
+        network: Network,
+        fields: Tensor,
+        varies: Tensor,
+        random: torch.Generator,
+        imagination: Imagination | None = None,
+    ) -> None:
         self.network: Network | PaperNetwork = network
+        self._imagination, self._real = imagination, len(fields)
+        self._imagined: Imagined | None = None
         self._compact, self._targets = network, Targets(fields, varies, network.tiling, network.device)
         self.batch, self._count = BATCHES[network.device.type == "cuda"]
         self.replayable = network.device.type == "cuda" and self._targets.resident
@@ -47,6 +63,21 @@ class TileStudent:
         self._places, self._strides = torch.rand(2, self._count, generator=random).to(network.device)
         self._dtype = torch.bfloat16 if has_bfloat16(network.device) else torch.float32
         self.passes = 3000 * math.sqrt(max(len(self._live) / self._count, 1))
+
+    def prepare(self, runs: np.ndarray, seconds: float) -> None:
+        if self._imagination is None:
+            return
+        if self._imagined is None:
+            self._imagination.study(runs, STUDYING * seconds)
+            if self._imagination.morph is None:
+                self._imagination = None
+                return
+            network = self._compact
+            self._imagined = Imagined(
+                self._imagination.most, len(network.weights["middle"]), network.tiling, network.device
+            )
+        for designs, fields in self._imagination.runs(runs, IMAGINING * seconds):
+            self._imagined.add(designs, fields)
 
     def optimisers(self) -> list[Optimizer]:
         weights = {name: w for name, w in self.network.weights.items() if name not in ("middle", "spread")}
@@ -60,11 +91,21 @@ class TileStudent:
         ]
         adam = AdamW(groups, betas=(0.9, 0.99), eps=1e-12, fused=True, capturable=self.replayable)
         shared = Muon(list(matrices.values()), 0.018, MATRIX_DECAY, self._dtype)
-        return [adam, shared, Muon(design, 0.018, DESIGN_DECAY, self._dtype, fading=2)]
+        decay, fading = (MATRIX_DECAY, 0) if self._imagined else (DESIGN_DECAY, 2)
+        return [adam, shared, Muon(design, 0.018, decay, self._dtype, fading=fading)]
 
     def loss(self, warped: Tensor, runs: Tensor) -> Tensor:
         tiles, importance = self._draw()
-        errors = self._targets.errors(*self._compact.shapes(warped, tiles, self._dtype), tiles, runs)
+        if self._imagined:
+            real = round(len(runs) * max(REAL_SHARE, self._real / (self._real + len(self._imagined))))
+            designs, values = self._imagined.take(len(runs) - real, tiles)
+            warped, truth = (
+                torch.cat([warped[:real], designs]),
+                torch.cat([self._targets.read(tiles, runs[:real]), values], 1),
+            )
+        else:
+            truth = self._targets.read(tiles, runs)
+        errors = self._targets.errors(*self._compact.shapes(warped, tiles, self._dtype), tiles, truth)
         by_run = importance @ errors + 1e-12
         self._errors[tiles] = self._errors[tiles].lerp((errors / by_run).mean(1).detach().nan_to_num(1.0), 0.1)
         return by_run.pow(ERROR_POWER).mean()
@@ -92,6 +133,9 @@ class EvidentialStudent:
         self.network: Network | PaperNetwork = network
         self._paper, self._fields = network, fields
         self._share = (varies / varies.sum()).to(network.device)
+
+    def prepare(self, runs: np.ndarray, seconds: float) -> None:
+        pass
 
     def optimisers(self) -> list[Optimizer]:
         # Adam moves every weight by about its rate, so a layer with more inputs needs a smaller one.

@@ -25,17 +25,50 @@ class Targets:
             for copy, run in zip(self._copy, fields, strict=True):
                 torch.index_select(run.to(device), 0, order, out=copy.view(-1))
 
-    def errors(self, shapes: Tensor, sizes: Tensor, tiles: Tensor, runs: Tensor) -> Tensor:
-        """(tiles, runs): the mean squared error of `shapes` (tiles, runs, voxels) times `sizes` (runs, 1)."""
-        counted = None if self._counted is None else self._counted.index_select(0, tiles)
-        return _SquaredErrors.apply(shapes, sizes, self._read(tiles, runs), counted) / shapes.shape[2]
+    def errors(self, shapes: Tensor, sizes: Tensor, tiles: Tensor, truth: Tensor) -> Tensor:
+        """(tiles, runs): the mean squared error of `shapes` (tiles, runs, voxels) times `sizes` (runs, 1).
 
-    def _read(self, tiles: Tensor, runs: Tensor) -> Tensor:
+        It overwrites `truth`.
+        """
+        counted = None if self._counted is None else self._counted.index_select(0, tiles)
+        return _SquaredErrors.apply(shapes, sizes, truth, counted) / shapes.shape[2]
+
+    def read(self, tiles: Tensor, runs: Tensor) -> Tensor:
+        """(tiles, runs, voxels)."""
         if self.resident:
-            rows = runs * len(self._voxels) + tiles[:, None]
-            return self._copy.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+            return _gathered(self._copy, tiles, runs)
         places = runs.cpu()[:, None] * self._fields.shape[1] + self._voxels[tiles.cpu(), None]
         return self._fields.view(-1).index_select(0, places.flatten()).view(places.shape).to(self._device)
+
+
+class Imagined:
+    """Up to `most` imagined runs, in the order of the tiles and two bytes a value. New ones replace the oldest."""
+
+    def __init__(self, most: int, parameters: int, tiling: Tiling, device: torch.device) -> None:
+        self._order = tiling.voxels.clamp_min(0).flatten()
+        most = min(most, free_bytes(device) // (4 * len(self._order)))
+        self._designs = torch.empty(most, parameters, device=device)
+        self._fields = torch.empty(most, *tiling.voxels.shape, dtype=torch.float16, device=device)
+        self._added, self._next = 0, torch.zeros((), dtype=torch.long, device=device)
+
+    def __len__(self) -> int:
+        return min(self._added, len(self._designs))
+
+    def add(self, designs: Tensor, fields: Tensor) -> None:
+        for design, field in zip(designs[: len(self._designs)], fields, strict=False):
+            row, self._added = self._added % len(self._designs), self._added + 1
+            self._designs[row] = design
+            self._fields[row].view(-1).copy_(field.index_select(0, self._order))
+
+    def take(self, count: int, tiles: Tensor) -> tuple[Tensor, Tensor]:
+        """The next designs in turn, and their values (tiles, count, voxels). They were made in random order."""
+        rows = (self._next.add_(count) + torch.arange(count, device=tiles.device)) % len(self)
+        return self._designs[rows], _gathered(self._fields, tiles, rows)
+
+
+def _gathered(table: Tensor, tiles: Tensor, runs: Tensor) -> Tensor:
+    rows = runs * table.shape[1] + tiles[:, None]
+    return table.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 class _SquaredErrors(torch.autograd.Function):

@@ -88,8 +88,12 @@ class Trainer:
         weights, name = self.student.network.weights, f"{self.name}-{span[0]:g}"
         course = Course.restored(self.checkpoint.restore(name), weights)
         _assign(weights, course.average)
-        step, first, earlier = self._stepper(min(len(learn), self.student.batch)), course.done, course.taken
-        start, checked, seconds = time.monotonic(), first, seconds * (1 - first)
+        first, earlier, seconds = course.done, course.taken, seconds * (1 - course.done)
+        end = time.monotonic() + seconds
+        if first < 1 and seconds > 0 and course.stale < PATIENCE:
+            self.student.prepare(learn, seconds)
+        step, start, checked = self._stepper(min(len(learn), self.student.batch)), time.monotonic(), first
+        seconds = end - start
         while course.done < 1 and seconds > 0 and course.stale < PATIENCE:
             stage = span[0] + course.done * (span[1] - span[0])
             self.tick(stage)

@@ -26,7 +26,7 @@ _EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6,
 f32, i32 = np.float32, np.int32
 
 
-def _kept(**options: Any) -> Callable[[Callable], Callable]:
+def kept(**options: Any) -> Callable[[Callable], Callable]:
     def compiled(function: Callable) -> Callable:
         loop: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
         with suppress(RuntimeError):  # no folder can be written, as in some containers
@@ -68,10 +68,10 @@ def _loop_of(formula: Callable, loop: Callable) -> Callable:
     files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)} | {access.__file__})
     sources = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
     loop.__qualname__ = f"{formula.__name__}_{loop.__name__}_{sources:08x}"
-    return _kept()(loop)
+    return kept()(loop)
 
 
-@_kept(fastmath={"contract"})
+@kept(fastmath={"contract"})
 def mix(weights: np.ndarray, table: np.ndarray, out: np.ndarray, offset: int, start: int, stop: int) -> None:
     """`out[start:stop] = weights @ table[:, offset:][:, start:stop]`. Rows of weight 0 are not read."""
     rows = np.flatnonzero(weights)
@@ -96,7 +96,7 @@ def _term(weights: np.ndarray, table: np.ndarray, rows: np.ndarray, k: int, star
     return weights[row] if k < len(rows) else ZERO, table[row, start:]
 
 
-@_kept(fastmath={"reassoc", "contract"})
+@kept(fastmath={"reassoc", "contract"})
 def squares(table: np.ndarray, factor: float, totals: np.ndarray) -> None:
     for row in range(len(table)):
         values, total = table[row], 0.0
@@ -106,7 +106,7 @@ def squares(table: np.ndarray, factor: float, totals: np.ndarray) -> None:
         totals[row] = total
 
 
-@_kept(fastmath={"reassoc", "contract"})
+@kept(fastmath={"reassoc", "contract"})
 def dots(table: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
     for first in range(0, len(weights), _BLOCK):
         part = weights[first : first + _BLOCK]

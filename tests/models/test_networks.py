@@ -152,7 +152,7 @@ def test_the_errors_of_tiles_and_their_slopes_match_autograd(monkeypatch, room):
     assert given.resident == bool(room)
     ours, plain = (
         (errors, *torch.autograd.grad(errors.log().sum(), (shapes, sizes)))
-        for errors in (given.errors(shapes, sizes, tiles, runs), misses.square().mean(2))
+        for errors in (given.errors(shapes, sizes, tiles, given.read(tiles, runs)), misses.square().mean(2))
     )
     torch.testing.assert_close(ours, plain)
 
