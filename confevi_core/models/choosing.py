@@ -15,6 +15,8 @@ from confevi_core.ensemble.splitting import split
 from confevi_core.models.imagining import Imagination
 from confevi_core.models.kernel import Kernel
 from confevi_core.models.model import Predictor
+from confevi_core.models.morph import Morph
+from confevi_core.models.morphing import can_morph, fit_morph
 from confevi_core.models.network import COMPACT, Network, Size
 from confevi_core.models.paper import Paper, PaperNetwork
 from confevi_core.models.process import Place
@@ -24,7 +26,7 @@ from confevi_core.progress import Progress
 
 Kind = TypeVar("Kind", Network, PaperNetwork)
 VALIDATION_SHARE, MIN_VALIDATION, FOLDS = 0.1, 12, 4
-TRIAL_SHARE, TRIAL_EFFORT = 0.08, 0.04
+TRIAL_SHARE, TRIAL_EFFORT, MORPH_SHARE = 0.08, 0.04, 0.08
 PROMISING = 1.5  # a trial's error, as a multiple of the latent model's, that full training can still turn into a win
 
 
@@ -52,7 +54,10 @@ class Contest:
     checkpoint: Checkpoint = Checkpoint()  # noqa: RUF009  it is immutable
 
     def better(self, latent: Candidate) -> Candidate:
-        """The network if it wins on validation runs, and else the latent model. A short trial goes first."""
+        """The network if it wins on validation runs, and else the latent model.
+
+        A short trial goes first, unless the morph has already shown that fronts move.
+        """
         learn, validate = self._split()
         reference = np.log([self._error(latent.predictions[run], run) for run in validate]).mean()
 
@@ -61,17 +66,19 @@ class Contest:
                 np.log([self._error(self._predict(network, run), run) for run in validate]).mean() - reference
             )
 
-        trainer = self._trainer(COMPACT, "Trying a network", imagine=False)
-        trial, _ = trainer.train(learn, validate, TRIAL_SHARE * self._left, effort=TRIAL_EFFORT, finish=False)
-        if not ratio(trial) < PROMISING:
-            return latent
-        held, final = self._trainer(COMPACT, "Training the network").train(learn, validate, self._left)
+        if (imagination := self._imagination(COMPACT, learn, self._left)) is None:
+            trainer = self._trainer(COMPACT, "Trying a network")
+            trial, _ = trainer.train(learn, validate, TRIAL_SHARE * self._left, effort=TRIAL_EFFORT, finish=False)
+            if not ratio(trial) < PROMISING:
+                return latent
+        held, final = self._trainer(COMPACT, "Training the network", imagination).train(learn, validate, self._left)
         return self._candidate(final, held, validate, latent.predictions) if ratio(held) < 1 else latent
 
     def network(self, kind: Size | Paper, predictions: Tensor) -> Candidate:
         """A network, with some runs held out for most of its training. It overwrites `predictions`."""
         learn, validate = self._split()
-        held, final = self._trainer(kind, "Training the network").train(learn, validate, self._left)
+        trainer = self._trainer(kind, "Training the network", self._imagination(kind, learn, self._left))
+        held, final = trainer.train(learn, validate, self._left)
         return self._candidate(final, held, validate, predictions)
 
     def cross_validated(self, kind: Size | Paper, predictions: Tensor) -> Candidate:
@@ -79,19 +86,20 @@ class Contest:
         folds, judges = np.unique(self.groups, return_inverse=True)[1] % FOLDS, {}
         none, effort = np.zeros(0, int), 0.25
         for fold in np.unique(folds):
-            trainer = self._trainer(kind, f"Training the network, fold {fold + 1} of {FOLDS}")
-            network, _ = trainer.train(
-                np.flatnonzero(folds != fold), none, self._left / (FOLDS + 1 - fold), effort=effort
-            )
+            learn, parts = np.flatnonzero(folds != fold), FOLDS + 1 - fold
+            imagination = self._imagination(kind, learn, self._left / parts, f"morph-{fold}")
+            trainer = self._trainer(kind, f"Training the network, fold {fold + 1} of {FOLDS}", imagination)
+            network, _ = trainer.train(learn, none, self._left / parts, effort=effort)
             for run in np.flatnonzero(folds == fold).tolist():
                 predictions[run], judges[run] = self._predict(network, run), network
-        trainer = self._trainer(kind, "Training the network")
-        final, _ = trainer.train(np.arange(len(folds)), none, self._left, effort=effort)
+        learn = np.arange(len(folds))
+        trainer = self._trainer(kind, "Training the network", self._imagination(kind, learn, self._left))
+        final, _ = trainer.train(learn, none, self._left, effort=effort)
         return Candidate(final, predictions, np.ones(len(folds), bool), judges)
 
     def sketch(self, runs: np.ndarray, size: Size, steps: int, seconds: float) -> Network:
         """A network of this size, briefly trained on these runs, on the CPU when it is done."""
-        trainer = self._trainer(size, "Learning where the errors are", imagine=False)
+        trainer = self._trainer(size, "Learning where the errors are")
         effort = steps * trainer.student.batch / (trainer.student.passes * len(runs))
         network, _ = trainer.train(runs, runs[:0], seconds, effort=effort)
         assert isinstance(network, Network)
@@ -106,15 +114,31 @@ class Contest:
         unseen = np.isin(np.arange(len(predictions)), validate)
         return Candidate(final, predictions, unseen, dict.fromkeys(validate.tolist(), held))
 
-    def _trainer(self, kind: Size | Paper, stage: str, *, imagine: bool = True) -> Trainer:
+    def _imagination(
+        self, kind: Size | Paper, runs: np.ndarray, seconds: float, name: str = "morph"
+    ) -> Imagination | None:
+        """For a training of about `seconds`, if a morph of these runs can be believed."""
+        if isinstance(kind, Paper) or not can_morph(self.fields, self.shape, self.groups[runs]):
+            return None
+        random, volumes = (
+            torch.Generator().manual_seed(self.seed),
+            (self.fields + self.base).unflatten(1, (1, *self.shape)[-3:]),
+        )
+        morph = Morph.new(volumes, self.kernel.warp(self.held.units), self.kernel, random)
+        tick, seconds = partial(self.progress, "Learning how the field moves"), MORPH_SHARE * seconds
+        fit = partial(fit_morph, morph, runs, self.held, self.groups, self.varies, random, seconds, tick)
+        if not (weights := self.checkpoint.remembered(f"network-{name}", fit)):
+            return None
+        morph = replace(morph, weights=weights)
+        return Imagination(morph, self.base, self.varies, self.held.amplitude, random, self.progress)
+
+    def _trainer(self, kind: Size | Paper, stage: str, imagination: Imagination | None = None) -> Trainer:
         random, name = torch.Generator().manual_seed(self.seed), "network-" + "-".join(re.findall(r"\w+", stage))
         student: Student
         if isinstance(kind, Size):
             network = Network.new(self.shape, self.kernel.warp(self.held.units), random, kind)
-            data = self.fields, self.base, self.varies, self.shape, self.held, self.kernel, self.groups
-            imagination = Imagination(*data, random, self.progress, self.checkpoint, f"{name}-morph")
             network = _placed(replace(network, kernel=self.kernel), self.device)
-            student = TileStudent(network, self.fields, self.varies, random, imagination if imagine else None)
+            student = TileStudent(network, self.fields, self.varies, random, imagination)
         else:
             built = kind.build(self.shape, self.held.units.shape[1], random)
             student = EvidentialStudent(_placed(built, self.device), self.fields, self.varies)

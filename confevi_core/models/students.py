@@ -22,7 +22,7 @@ GRID_DECAY, MATRIX_DECAY, DESIGN_DECAY = 0.008, 0.03, 0.25
 BATCHES = {False: (48, 48), True: (64, 192)}
 """The runs and the tiles of a step, without CUDA and with it."""
 REAL_SHARE = 0.6  # the least of a step's runs, where there are imagined ones too
-STUDYING, IMAGINING = 0.1, 0.2  # the most of a span of training that goes to fitting the morph, and to using it
+IMAGINING = 0.2  # the most of a span of training that goes to making those
 
 
 class Student(Protocol):
@@ -55,7 +55,8 @@ class TileStudent:
     ) -> None:
         self.network: Network | PaperNetwork = network
         self._imagination, self._real = imagination, len(fields)
-        self._imagined: Imagined | None = None
+        most, parameters = imagination.most if imagination else 0, len(network.weights["middle"])
+        self._imagined = Imagined(most, parameters, network.tiling, network.device)
         self._compact, self._targets = network, Targets(fields, varies, network.tiling, network.device)
         self.batch, self._count = BATCHES[network.device.type == "cuda"]
         self.replayable = network.device.type == "cuda" and self._targets.resident
@@ -65,19 +66,9 @@ class TileStudent:
         self.passes = 3000 * math.sqrt(max(len(self._live) / self._count, 1))
 
     def prepare(self, runs: np.ndarray, seconds: float) -> None:
-        if self._imagination is None:
-            return
-        if self._imagined is None:
-            self._imagination.study(runs, STUDYING * seconds)
-            if self._imagination.morph is None:
-                self._imagination = None
-                return
-            network = self._compact
-            self._imagined = Imagined(
-                self._imagination.most, len(network.weights["middle"]), network.tiling, network.device
-            )
-        for designs, fields in self._imagination.runs(runs, IMAGINING * seconds):
-            self._imagined.add(designs, fields)
+        if self._imagination is not None:
+            for designs, fields in self._imagination.runs(runs, IMAGINING * seconds):
+                self._imagined.add(designs, fields)
 
     def optimisers(self) -> list[Optimizer]:
         weights = {name: w for name, w in self.network.weights.items() if name not in ("middle", "spread")}

@@ -45,7 +45,7 @@ class Imagined:
     """Up to `most` imagined runs, in the order of the tiles and two bytes a value. New ones replace the oldest."""
 
     def __init__(self, most: int, parameters: int, tiling: Tiling, device: torch.device) -> None:
-        self._order = tiling.voxels.clamp_min(0).flatten()
+        self._order = tiling.voxels.flatten()
         most = min(most, free_bytes(device) // (4 * len(self._order)))
         self._designs = torch.empty(most, parameters, device=device)
         self._fields = torch.empty(most, *tiling.voxels.shape, dtype=torch.float16, device=device)
@@ -58,7 +58,7 @@ class Imagined:
         for design, field in zip(designs[: len(self._designs)], fields, strict=False):
             row, self._added = self._added % len(self._designs), self._added + 1
             self._designs[row] = design
-            self._fields[row].view(-1).copy_(field.index_select(0, self._order))
+            self._fields[row].view(-1).copy_(field.index_select(0, self._order.clamp_min(0)))
 
     def take(self, count: int, tiles: Tensor) -> tuple[Tensor, Tensor]:
         """The next designs in turn, and their values (tiles, count, voxels). They were made in random order."""
