@@ -18,7 +18,7 @@ from confevi_core.models.targets import Imagined, Targets
 ERROR_POWER = 0.2
 """Of a run's squared error. At 1 the few violent runs would take all the attention, and near 0 the calmest would."""
 GRID_DECAY, MATRIX_DECAY, DESIGN_DECAY = 0.008, 0.03, 0.25
-"""The layers that see only the design have one example a run. Unless more are imagined, they would learn it by heart."""
+"""The layers that see only the design have one example a run. With none imagined, they would learn it by heart."""
 BATCHES = {False: (48, 48), True: (64, 192)}
 """The runs and the tiles of a step, without CUDA and with it."""
 REAL_SHARE = 0.6  # the least of a step's runs, where there are imagined ones too
