@@ -48,12 +48,11 @@ class Atlas:
     def at(self, cells: Tensor) -> "Atlas":
         return replace(self, maps=self.maps[:, cells])
 
-    def read(self, warped: Tensor, without: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
-        """The usual and the local map (2, voxels) of one design, less some runs' (memberships, pattern)."""
-        runs = list(without)
-        blend = self.blend(warped, sum(memberships for memberships, _ in runs))
+    def without(self, place: Place, warped: Tensor, patterns: Iterable[Tensor]) -> Tensor:
+        """The usual and the local map (2, voxels) of one design, less the runs with these designs and patterns."""
+        blend = self.blend(place.warped, self.memberships(warped).sum(0))
         maps = mixed(blend, self.maps)
-        for memberships, pattern in runs:
+        for memberships, pattern in zip(self.memberships(warped), patterns, strict=True):
             maps.addr_((blend @ memberships).to(maps), pattern, alpha=-1)
         return maps.clamp_min_(0)
 
@@ -79,6 +78,10 @@ class LearnedAtlas:
             return both
 
         return maps
+
+    def without(self, place: Place, warped: Tensor, patterns: Iterable[Tensor]) -> Tensor:
+        """As `Atlas.without`. This one never learned from the runs that are held out."""
+        return self(place)(slice(None))
 
     def at(self, cells: Tensor) -> "LearnedAtlas":
         assert isinstance(self.departures, Network)

@@ -23,6 +23,7 @@ from confevi_core.models.process import Place
 from confevi_core.models.students import EvidentialStudent, Student, TileStudent
 from confevi_core.models.training import Trainer
 from confevi_core.progress import Progress
+from confevi_core.scratch import Table, as_tensor
 
 Kind = TypeVar("Kind", Network, PaperNetwork)
 VALIDATION_SHARE, MIN_VALIDATION, FOLDS = 0.1, 12, 4
@@ -32,9 +33,10 @@ PROMISING = 1.5  # a trial's error, as a multiple of the latent model's, that fu
 
 class Candidate(NamedTuple):
     predictor: Predictor
-    predictions: Tensor  # (runs, voxels)
+    predictions: Tensor | Table  # (runs, voxels)
     unseen: np.ndarray  # which runs were predicted by a model that had not seen them
     judges: dict[int, Network | PaperNetwork]  # that model, for each such run, where it is a network
+    morph: Morph | None = None  # which taught it
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,20 @@ class Contest:
     progress: Progress
     checkpoint: Checkpoint = Checkpoint()  # noqa: RUF009  it is immutable
 
+    def winner(self, kind: str | Paper, latent: Candidate, *, cross_validate: bool) -> Candidate:
+        """The network of this kind. For "auto" it must beat the `latent` model, whose predictions it overwrites."""
+        if kind == "auto":
+            return self.better(latent)
+        train = self.cross_validated if cross_validate else self.network
+        return train(kind if isinstance(kind, Paper) else COMPACT, as_tensor(latent.predictions))
+
     def better(self, latent: Candidate) -> Candidate:
         """The network if it wins on validation runs, and else the latent model.
 
         A short trial goes first, unless the morph has already shown that fronts move.
         """
-        learn, validate = self._split()
-        reference = np.log([self._error(latent.predictions[run], run) for run in validate]).mean()
+        (learn, validate), predictions = self._split(), as_tensor(latent.predictions)
+        reference = np.log([self._error(predictions[run], run) for run in validate]).mean()
 
         def ratio(network: Network | PaperNetwork) -> float:
             return np.exp(
@@ -72,14 +81,14 @@ class Contest:
             if not ratio(trial) < PROMISING:
                 return latent
         held, final = self._trainer(COMPACT, "Training the network", imagination).train(learn, validate, self._left)
-        return self._candidate(final, held, validate, latent.predictions) if ratio(held) < 1 else latent
+        return self._candidate(final, held, validate, predictions, imagination) if ratio(held) < 1 else latent
 
     def network(self, kind: Size | Paper, predictions: Tensor) -> Candidate:
         """A network, with some runs held out for most of its training. It overwrites `predictions`."""
         learn, validate = self._split()
-        trainer = self._trainer(kind, "Training the network", self._imagination(kind, learn, self._left))
-        held, final = trainer.train(learn, validate, self._left)
-        return self._candidate(final, held, validate, predictions)
+        imagination = self._imagination(kind, learn, self._left)
+        held, final = self._trainer(kind, "Training the network", imagination).train(learn, validate, self._left)
+        return self._candidate(final, held, validate, predictions, imagination)
 
     def cross_validated(self, kind: Size | Paper, predictions: Tensor) -> Candidate:
         """A network on all runs, after one for each fold, so that every run has a held-out prediction."""
@@ -106,13 +115,19 @@ class Contest:
         return _placed(network, torch.device("cpu"))
 
     def _candidate(
-        self, final: Network | PaperNetwork, held: Network | PaperNetwork, validate: np.ndarray, predictions: Tensor
+        self,
+        final: Network | PaperNetwork,
+        held: Network | PaperNetwork,
+        validate: np.ndarray,
+        predictions: Tensor,
+        imagination: Imagination | None,
     ) -> Candidate:
         for run in range(len(predictions)):
             self.progress("Measuring the errors", run / len(predictions))
             predictions[run] = self._predict(held, run)
         unseen = np.isin(np.arange(len(predictions)), validate)
-        return Candidate(final, predictions, unseen, dict.fromkeys(validate.tolist(), held))
+        morph = imagination.morph if imagination else None
+        return Candidate(final, predictions, unseen, dict.fromkeys(validate.tolist(), held), morph)
 
     def _imagination(
         self, kind: Size | Paper, runs: np.ndarray, seconds: float, name: str = "morph"
@@ -120,10 +135,8 @@ class Contest:
         """For a training of about `seconds`, if a morph of these runs can be believed."""
         if isinstance(kind, Paper) or not can_morph(self.fields, self.shape, self.groups[runs]):
             return None
-        random, volumes = (
-            torch.Generator().manual_seed(self.seed),
-            (self.fields + self.base).unflatten(1, (1, *self.shape)[-3:]),
-        )
+        random = torch.Generator().manual_seed(self.seed)
+        volumes = (self.fields + self.base).unflatten(1, (1, *self.shape)[-3:])
         morph = Morph.new(volumes, self.kernel.warp(self.held.units), self.kernel, random)
         tick, seconds = partial(self.progress, "Learning how the field moves"), MORPH_SHARE * seconds
         fit = partial(fit_morph, morph, runs, self.held, self.groups, self.varies, random, seconds, tick)

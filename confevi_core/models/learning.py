@@ -15,8 +15,8 @@ from confevi_core.models.charting import chart, learn_atlas
 from confevi_core.models.choosing import Candidate, Contest
 from confevi_core.models.lessons import Lessons, fit_voxel_errors
 from confevi_core.models.measuring import measure
-from confevi_core.models.model import Model, Predictor
-from confevi_core.models.network import COMPACT, Network
+from confevi_core.models.model import Model
+from confevi_core.models.network import Network
 from confevi_core.models.paper import Paper, PaperNetwork
 from confevi_core.models.process import fit_process
 from confevi_core.models.run_errors import fit_run_errors
@@ -68,45 +68,19 @@ def learn(
     scaling, fields, modes, judged = standardise(runs, workspace)
     process, held = fit_process(torch.from_numpy(runs.space.to_unit(runs.designs)), judged, runs.groups, workspace)
     latent, predictions, measures, noise = fit_latent(scaling, fields, modes, process, held, shape, workspace)
-    predictor: Predictor = latent
-    judges: dict[int, Network | PaperNetwork] = {}
-    unseen = np.ones(len(runs), bool)
+    candidate = Candidate(latent, predictions, np.ones(len(runs), bool), {})
 
-    # What follows the training takes about as long as what came before it. A network that was asked for
-    # still gets a third of the budget.
-    now = time.monotonic()
-    deadline = (
-        deadline - (now - start) if kind == "auto" else max(deadline - (now - start), now + (deadline - start) / 3)
-    )
-    spare = not cross_validate and len(np.unique(runs.groups)) >= MIN_NETWORK_RUNS and now < deadline
+    until, charting = _schedule(kind, start, deadline)
+    spare = not cross_validate and len(np.unique(runs.groups)) >= MIN_NETWORK_RUNS and time.monotonic() < until
     worthwhile = spare and measures.rms.median() > EXACT and len(runs) * fields.shape[1] <= MAX_NETWORK_VALUES
-    latent_rms, charting = measures.rms, min(CHARTING_SHARE * (deadline - now), MAX_CHARTING)
     if kind != "latent" and (kind != "auto" or worthwhile):
-        truths, candidate = as_tensor(fields), Candidate(latent, as_tensor(predictions), unseen, {})
-        kernel, until = process.kernel.in_ratios(_zeros(runs.space)), deadline - charting
-        contest = Contest(
-            truths,
-            scaling.base,
-            held,
-            kernel,
-            scaling.varies,
-            shape,
-            runs.groups,
-            seed,
-            device,
-            until,
-            progress,
-            workspace.checkpoint,
-        )
-        if kind == "auto":
-            candidate = contest.better(candidate)
-        else:
-            train = contest.cross_validated if cross_validate else contest.network
-            candidate = train(kind if isinstance(kind, Paper) else COMPACT, candidate.predictions)
-        if candidate.predictor is not latent:
-            fields, (predictor, predictions, unseen, judges) = truths, candidate
-            measures = measure(scaling, truths, candidate.predictions, progress)
+        data = as_tensor(fields), scaling.base, held, process.kernel.in_ratios(_zeros(runs.space)), scaling.varies
+        contest = Contest(*data, shape, runs.groups, seed, device, until, progress, workspace.checkpoint)
+        if (candidate := contest.winner(kind, candidate, cross_validate=cross_validate)).predictor is not latent:
+            fields, predictions = contest.fields, as_tensor(candidate.predictions)
+            measures = measure(scaling, fields, predictions, progress)
 
+    unseen = candidate.unseen
     sizes, misses = torch.stack([measures.size, measures.norm], 1), torch.stack([measures.rms, measures.relative], 1)
     run_errors, expected = fit_run_errors(held, sizes, misses, unseen, runs.groups)
     lessons = Lessons(fields, predictions, measures.rms, scaling.base, held, expected, runs.groups)
@@ -115,13 +89,27 @@ def learn(
         atlas = (
             chart(lessons, process.kernel.stretch, progress)
             if unseen.all()
-            else learn_atlas(lessons, np.flatnonzero(~unseen), latent_rms, contest, charting)
+            else learn_atlas(lessons, np.flatnonzero(~unseen), contest, candidate.morph, charting)
         )
         head = fit_voxel_errors(lessons, unseen, noise, atlas, scaling.varies, shape, progress)
     # A run's distance from the mean of the others is n/(n-1) times that from the mean of all.
     unexplained = float(measures.error[unseen].square().sum() / measures.departure[unseen].square().sum())
     skill, errors = 1 - unexplained * (1 - 1 / len(runs)) ** 2, np.where(unseen, measures.relative.numpy(), np.nan)
-    return Learned(Model(scaling, process, predictor, run_errors, head), judges, lessons, errors, skill)
+    model = Model(scaling, process, candidate.predictor, run_errors, head)
+    return Learned(model, candidate.judges, lessons, errors, skill)
+
+
+def _schedule(kind: str | Paper, start: float, deadline: float) -> tuple[float, float]:
+    """When a network's training must end, and the seconds after that for its map of errors.
+
+    What follows takes about as long as what came since `start`. A network that was asked for still gets a third of the
+    budget.
+    """
+    now = time.monotonic()
+    end = deadline - (now - start)
+    end = end if kind == "auto" else max(end, now + (deadline - start) / 3)
+    charting = min(CHARTING_SHARE * (end - now), MAX_CHARTING)
+    return end - charting, charting
 
 
 def _zeros(space: ParameterSpace) -> Tensor:

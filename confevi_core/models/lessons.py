@@ -39,12 +39,8 @@ class Lessons:
 
     def clues(self, head: VoxelErrors, run: int) -> Tensor:
         """The clues of an unseen training run, as if its group had not been seen."""
-        if isinstance(head.atlas, LearnedAtlas):
-            maps = head.atlas(Place(*(part[run : run + 1] for part in self.held)))(slice(None))
-        else:
-            mates = np.flatnonzero(self.groups == self.groups[run]).tolist()
-            own = zip(head.atlas.memberships(self.held.warped[mates]), map(self.pattern, mates), strict=True)
-            maps = head.atlas.read(self.held.warped[run : run + 1], own)
+        mates, place = np.flatnonzero(self.groups == self.groups[run]), Place(*(part[[run]] for part in self.held))
+        maps = head.atlas.without(place, self.held.warped[mates], map(self.pattern, mates.tolist()))
         gamma = self.predictions[run]
         return head.clues(gamma, texture(self.base, gamma, head.shape), self.expected[run], maps)
 

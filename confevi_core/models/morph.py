@@ -20,7 +20,7 @@ KERNELS, TRAITS, HIDDEN = 8, 20, 32
 KNOTS, FINER = (5, 9), 0.6
 """Along an axis, in each of the grids whose sum is a trait's effect, and the weight of each over the one before."""
 STRIDE = 1 / 64  # of an axis, for each unit of those grids
-NEIGHBOURS = 48
+NEIGHBOURS, FEWER_NEIGHBOURS = 48, 20  # runs that a prediction is made from, and one that need not be the best
 PIECE, SAMPLES = 4096, 1 << 18  # voxels that are predicted at once, and values read at once
 
 

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from confevi_core.checkpoints import Tensors
-from confevi_core.models.morph import NEIGHBOURS, Morph
+from confevi_core.models.morph import FEWER_NEIGHBOURS, NEIGHBOURS, Morph
 from confevi_core.models.process import Place
 
 MIN_VOXELS, MIN_GROUPS, MAX_VALUES = 1 << 10, 24, 1 << 29
 ATTEMPTS = ((150, 1.0), (1500, 0.85))
 """The steps of a trial and of the fit, and the share of the process's error that each must get below."""
-RUNS, VOXELS, FEWER_NEIGHBOURS = 32, 256, 20  # in a step
+RUNS, VOXELS = 32, 256  # in a step
 RATES = {"grid": 0.15, "kernel": 0.08, "trait": 0.02}
 ERROR_POWER = 0.3
 JUDGES, JUDGED_VOXELS = 24, 1 << 13

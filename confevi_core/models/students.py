@@ -19,6 +19,7 @@ ERROR_POWER = 0.2
 """Of a run's squared error. At 1 the few violent runs would take all the attention, and near 0 the calmest would."""
 GRID_DECAY, MATRIX_DECAY, DESIGN_DECAY = 0.008, 0.03, 0.25
 """The layers that see only the design have one example a run. With none imagined, they would learn it by heart."""
+PASSES = 3000  # over the runs, where one step takes all the tiles
 BATCHES = {False: (48, 48), True: (64, 192)}
 """The runs and the tiles of a step, without CUDA and with it."""
 REAL_SHARE = 0.6  # the least of a step's runs, where there are imagined ones too
@@ -63,7 +64,7 @@ class TileStudent:
         self._errors, self._live = self._targets.shares.clone(), self._targets.shares.nonzero()[:, 0]
         self._places, self._strides = torch.rand(2, self._count, generator=random).to(network.device)
         self._dtype = torch.bfloat16 if has_bfloat16(network.device) else torch.float32
-        self.passes = 3000 * math.sqrt(max(len(self._live) / self._count, 1))
+        self.passes = PASSES * math.sqrt(max(len(self._live) / self._count, 1))
 
     def prepare(self, runs: np.ndarray, seconds: float) -> None:
         if self._imagination is not None:

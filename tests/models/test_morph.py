@@ -2,14 +2,17 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+import xarray as xr
 from torch.nn.functional import grid_sample
 
+import confevi_core as ce
 from confevi_core.checkpoints import Checkpoint
-from confevi_core.models import morphing
+from confevi_core.models import charting, morphing, students
 from confevi_core.models.choosing import Contest
-from confevi_core.models.network import COMPACT, Tiling
+from confevi_core.models.network import COMPACT, Network, Tiling
 from confevi_core.models.process import Modes, fit_process
 from confevi_core.models.targets import Imagined
 from confevi_core.progress import silent
@@ -38,11 +41,15 @@ def contest(solver, shape=SHAPE, checkpoint=None):
     return Contest(fields, base, held, process.kernel, varies, shape, groups, *rest)
 
 
+def shorten(patch, steps):
+    patch.setattr(morphing, "ATTEMPTS", ((steps, 0.85),))
+    patch.setattr(morphing, "RUNS", 8)
+    patch.setattr(morphing, "FEWER_NEIGHBOURS", 8)
+
+
 def imagination(given, steps=100):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(morphing, "ATTEMPTS", ((steps, 0.85),))
-        patch.setattr(morphing, "RUNS", 8)
-        patch.setattr(morphing, "FEWER_NEIGHBOURS", 8)
+        shorten(patch, steps)
         return given._imagination(COMPACT, KNOWN, math.inf)
 
 
@@ -71,13 +78,32 @@ def test_a_place_that_is_no_number_is_read_inside_the_run():
     assert Read.apply(torch.arange(8.0).view(1, 2, 2, 2), torch.tensor([0]), places).tolist() == [[0, 7, 0]]
 
 
-def test_the_morph_and_its_student_follow_a_front_that_a_mix_of_runs_smears(moving):
+def test_the_morph_follows_a_front_that_a_mix_of_runs_smears(moving):
     given, imagined = moving
     designs, truth = imagined.morph.designs[30:], given.fields[30:]
     plain = (given.held.weights[30:].float() @ given.fields - truth).norm()
     assert (imagined.fields(designs, torch.from_numpy(KNOWN)) - truth).norm() < 0.6 * plain
-    network, _ = given._trainer(COMPACT, "Training", imagined).train(KNOWN, KNOWN[:0], math.inf, effort=0.08)
-    assert (network.fields(designs) * given.varies - truth).norm() < 0.7 * plain
+
+
+def test_a_default_fit_of_a_moving_front_beats_the_latent_model(monkeypatch):
+    def runs(count, seed):
+        designs = torch.rand(count, 3, generator=torch.Generator().manual_seed(seed)) - 0.5
+        fields = xr.DataArray(rings(designs).view(-1, *SHAPE).numpy(), dims=("run", "y", "x"), name="ring")
+        fields[:, :3, :3] = np.nan
+        table = pd.DataFrame(designs.double().numpy(), columns=["right", "up", "radius"])
+        return ce.Ensemble(fields, table, ranges=dict.fromkeys(table, (-0.5, 0.5)), log=False)
+
+    shorten(monkeypatch, 100)
+    monkeypatch.setattr(students, "PASSES", 300)
+    monkeypatch.setattr(charting, "STEPS", 60)
+    train, calibration, test = runs(64, 0), runs(19, 1), runs(20, 2)
+    auto, latent = (ce.fit(train, calibration=calibration, model=model, progress=False) for model in ("auto", "latent"))
+    assert isinstance(auto.model.predictor, Network)
+    answers = [surrogate.predict(test.parameters) for surrogate in (auto, latent)]
+    ours, plain = (np.abs(answer.prediction.values - test.fields.values) for answer in answers)
+    assert np.nanmean(ours**2) < 0.7**2 * np.nanmean(plain**2)
+    valid = np.isfinite(ours)
+    assert np.corrcoef(ours[valid], answers[0].epistemic.values[valid])[0, 1] > 0.5
 
 
 def test_imagined_runs_owe_nothing_to_runs_that_are_not_known(moving):
