@@ -11,7 +11,7 @@ from torch import Tensor
 from confevi_core.ensemble.ensemble import Ensemble
 from confevi_core.errors import ConfeviError
 from confevi_core.voxelwise.maths import ZERO, Values, at_least, at_most, exp, only
-from confevi_core.voxelwise.running import apply, mapped, squares
+from confevi_core.voxelwise.running import WORTH_COMPILING, apply, mapped, squares
 from confevi_core.voxelwise.slabs import empty, slabs
 
 
@@ -36,7 +36,7 @@ class Scaling:
 
     def decode(self, z: Tensor) -> Tensor:
         """Fields (..., voxels) in the user's units. NaN where masked."""
-        if z.requires_grad or z.ndim > 2 or z.shape[-1:] != self.centre.shape:
+        if z.requires_grad or z.ndim > 2 or z.shape[-1:] != self.centre.shape or z.numel() < WORTH_COMPILING:
             return decoded(z.to(self.centre.device).to(self.centre.dtype), self.centre, self.rule)
         if z.ndim == 2:
             return mapped(_decoded, z, self.centre, self.rule, like=self.centre)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from confevi_core.models.process import Place
-from confevi_core.voxelwise.running import Product
+from confevi_core.voxelwise.running import Product, mixed
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,8 @@ class Latent:
     basis: Tensor  # (modes, voxels), float16 unless the model is more exact than that
 
     def __call__(self, place: Place) -> Tensor:
-        return Product.apply(self.amounts(place), self.basis, False)
+        amounts = self.amounts(place)
+        return Product.apply(amounts, self.basis, False) if amounts.requires_grad else mixed(amounts, self.basis)
 
     def amounts(self, place: Place) -> Tensor:
         """Of each mode: (n, modes)."""

@@ -154,12 +154,12 @@ class Model:
 def sizes(scaling: Scaling, gamma: Tensor) -> tuple[float, float]:
     """A prediction's standardised rms, and its `Scaling.norm`."""
     parts = each(lambda cells: _squares(scaling.at(cells), gamma[None, cells]), gamma.shape, gamma.device)
-    standardised, decoded = np.concatenate(parts).sum(0)
-    return math.sqrt(standardised / len(gamma)), math.sqrt(decoded)
+    standardised, decoded = sum(parts[1:], parts[0])[0].tolist()
+    return math.sqrt(standardised / gamma.numel()), math.sqrt(decoded)
 
 
 def _squares(scaling: Scaling, gammas: Tensor) -> np.ndarray:
-    return np.stack([squares(gammas), squares(scaling.decode(gammas), scaling.unit)], 1)
+    return np.array([squares(gammas), squares(scaling.decode(gammas), scaling.unit)]).T
 
 
 def zeroed(values: Tensor, varies: Tensor | None) -> Tensor:

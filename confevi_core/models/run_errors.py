@@ -1,6 +1,7 @@
 """How large a whole run's error will be, learned from the errors on runs that the model had not seen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -32,11 +33,16 @@ class RunErrors:
 
     def __call__(self, place: Place, size: float, norm: float) -> ErrorSize:
         """For one design, whose prediction has the standardised rms `size` and the L2 norm `norm`."""
-        traits = _traits(place, torch.tensor([[size, norm]], dtype=torch.float64))[0]
-        logs = traits.clamp(self.low, self.high) @ self.slopes + self.offset + place.correlation[0] @ self.local
-        rms, relative = logs.exp().tolist()
-        unsupported = float((traits[0] - self.high[0]).clamp_min(0).exp())
+        traits = _traits(place, torch.tensor([[size, norm]], dtype=torch.float64)).numpy()[0]
+        low, high, slopes, offset, local = self._arrays
+        logs = np.minimum(np.maximum(traits, low), high) @ slopes + offset + place.correlation.numpy()[0] @ local
+        rms, relative, unsupported = np.exp([*logs, max(traits[0] - high[0], 0)]).tolist()
         return ErrorSize(rms, relative, unsupported * (1 + EXTRAPOLATION * float(place.overshoot)))
+
+    @cached_property
+    def _arrays(self) -> list[np.ndarray]:
+        """On so few numbers numpy is several times quicker."""
+        return [part.numpy() for part in (self.low, self.high, self.slopes, self.offset, self.local)]
 
 
 def fit_run_errors(

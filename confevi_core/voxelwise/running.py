@@ -49,8 +49,8 @@ def mapped(formula: Callable[..., tuple], table: Tensor, *arguments: Any, like: 
 def mixed(weights: Tensor, table: Tensor, cells: slice = slice(None)) -> Tensor:
     """`weights @ table[:, cells]` in float32, without a float32 copy of a table that has two bytes a value."""
     (start, stop, _), weights = cells.indices(table.shape[1]), weights.to(table.device, torch.float32)
-    compiled = _compiles(table, 1, stop - start) and len(weights) <= _FEW_ROWS
-    if table.dtype == torch.float32 and len(weights) <= _FEW_ROWS and not compiled:
+    compiled = (few := weights.shape[0] <= _FEW_ROWS) and _compiles(table, 1, stop - start)
+    if table.dtype == torch.float32 and few and not compiled:
         return weights @ table[:, cells]
     if compiled:
         from confevi_core.voxelwise import loops
@@ -89,8 +89,13 @@ class Product(torch.autograd.Function):
 
 def squares(table: Tensor, unit: float = 1.0) -> np.ndarray:
     """The sum of (value / unit)² along each row of a table (rows, voxels), in float64 and leaving out NaN."""
-    if not _compiles(table, *table.shape):
+    if not table.is_cpu:
         return (table.to(_widest(table)) / unit).nan_to_num_().square_().sum(1).cpu().double().numpy()
+    if not _compiles(table, *table.shape):  # numpy's calls cost a third of torch's, which counts in a small verdict
+        with np.errstate(over="ignore"):
+            values = np.multiply(table.numpy(), 1 / unit, dtype=float)
+            values[np.isnan(values)] = 0
+            return np.einsum("rv,rv->r", values, values)
     from confevi_core.voxelwise import loops
 
     loops.squares(_array(table), 1 / unit, totals := np.empty(len(table)))

@@ -169,7 +169,7 @@ def _contour(
             faces: np.ndarray = surface.regular_faces
             surface.regular_faces = faces[~touching[faces].any(axis=1)]
         points = np.asarray(surface.points)
-        points.clip(*np.float32([bounds[:, 0] + margin, bounds[:, 1] - margin]), out=points)
+        points.clip((bounds[:, 0] + margin).astype("f4"), (bounds[:, 1] - margin).astype("f4"), out=points)
     return surface
 
 

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from confevi_app.scene.panels import Panel
+from confevi_core.voxelwise.slabs import spans
 
 DENSEST = 80.0
 """The optical depth of the box's longest side, were it filled with the most opaque voxels."""
@@ -33,23 +34,23 @@ def voxels(
     """
     cells = (np.array(values.shape[::-1]) / sides).astype(np.float32)
     layer, rays = values[0].size, _rays(values.shape)
-    layers = max(_SLAB // layer, 4 * _HALO)
-    starts = range(0, len(values), layers)
+    parts = spans(len(values), max(_SLAB // layer, 4 * _HALO))
 
     @functools.lru_cache(1)
-    def measured(start: int) -> tuple[list[np.ndarray], slice]:
+    def measured(start: int, stop: int) -> tuple[list[np.ndarray], slice]:
         """A slab's position, steepness, ridges and light, with the halo that they need. Then the slab within them."""
         if pause:
             pause()
         first = max(start - _HALO, 0)
-        position = panel.scale.position(values[first : start + layers + _HALO])
+        position = panel.scale.position(values[first : stop + _HALO])
         steepness, light = _slopes(position, cells / cells.max(), _LIGHT)
-        return [position, steepness, _ridges(steepness), light], slice(start - first, start - first + layers)
+        return [position, steepness, _ridges(steepness), light], slice(start - first, stop - first)
 
     sampled = np.empty((3, len(rays)), np.float32)
-    for start in starts:
-        (arrays, inner), met = measured(start), np.flatnonzero(rays // (layers * layer) == start // layers)
-        sampled[:, met] = [array[inner].ravel()[rays[met] - start * layer] for array in arrays[:3]]
+    for part in parts:
+        (arrays, inner), shifted = measured(part.start, part.stop), rays - part.start * layer
+        met = (shifted >= 0) & (rays < part.stop * layer)
+        sampled[:, met] = [array[inner].ravel()[shifted[met]] for array in arrays[:3]]
     slopes = sampled[1].astype(float)
     edge = np.float32(max((np.sum(slopes**1.5) / max(slopes.sum(), 1e-30)) ** 2, 1e-5))
     fronts, shells = np.float32(panel.scale_name == "value"), np.float32(panel.scale_name != "misses")
@@ -63,11 +64,11 @@ def voxels(
     depths = 2 * density(trial).reshape(_RAYS, _STEPS).mean(axis=1)
     wanted = _DEPTH * depths.sum() / np.sum(depths**2) if depths.any() else 1.0
     gain = wanted if fronts else min(wanted, wanted**0.7)
-    for start in reversed(starts):
-        arrays, inner = measured(start)
+    for part in reversed(parts):
+        arrays, inner = measured(part.start, part.stop)
         if np.isnan(arrays[0].min()):
             _unmask(*arrays[:2])
-        pack([array[inner] for array in arrays], panel.opacity, gain, out[start : start + layers])
+        pack([array[inner] for array in arrays], panel.opacity, gain, out[part])
 
 
 def density(voxels: np.ndarray) -> np.ndarray:
