@@ -48,10 +48,8 @@ def fit(folder, size, train, calibration):
 
 def growth(folder, size, train, calibration):
     """The latent model, since a network takes the time budget however many runs there are."""
-    sizes = 1, 1, 10  # the first compiles what the others use
-    _, few, many = (
-        fitted(folder / f"{size}x{k}", size, k * train, k * calibration, "--model", "latent") for k in sizes
-    )
+    options, sizes = ("--model", "latent"), (1, 1, 10)  # the first compiles what the others use
+    _, few, many = (fitted(folder / f"{size}x{k}", size, k * train, k * calibration, *options) for k in sizes)
     print(
         f"Ten times {train} + {calibration} runs of {size}³: {many[0] / few[0]:.1f}× the time ({few[0]:.0f} s to "
         f"{many[0]:.0f} s), {many[1] / few[1]:.1f}× the processor time ({few[1]:.1f} s to {many[1]:.0f} s), "

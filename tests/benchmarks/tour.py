@@ -93,7 +93,7 @@ def sensitivity(user):
 def search(user):
     yield "Search tab", user.open("Search")
     yield "Search", (user.press("Search"), user.wait_for("Show candidate 1"))
-    user.page.get_by_text("Judge by the worse end").click()
+    user.page.get_by_role("checkbox").locator("visible=true").check()
     yield "Search on the worse end", (user.press("Search"), user.wait_for(", on the worse end of its interval"))
     user.press("Match")
     user.page.get_by_label("Observed field").fill(str(user.folder / "observed.npy"))
