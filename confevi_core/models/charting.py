@@ -17,7 +17,7 @@ from confevi_core.progress import Progress
 from confevi_core.voxelwise.slabs import STRIPE, blocks, spans, stripes
 
 ANCHORS = 7
-SMALL = Size(mixes=16, block_mixes=0, tile_width=48, tile_layers=1, block_width=32, block_layers=1)
+SMALL = Size(mixes=14, block_mixes=0, tile_width=48, tile_layers=1, block_width=32, block_layers=1)
 STEPS = 1500  # more would learn the errors' noise
 SAMPLE = 1 << 14  # voxels that tell the size of a run's error
 
