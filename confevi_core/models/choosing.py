@@ -133,12 +133,13 @@ class Contest:
         self, kind: Size | Paper, runs: np.ndarray, seconds: float, name: str = "morph"
     ) -> Imagination | None:
         """For a training of about `seconds`, if a morph of these runs can be believed."""
-        if isinstance(kind, Paper) or not can_morph(self.fields, self.shape, self.groups[runs]):
+        seconds *= MORPH_SHARE
+        if isinstance(kind, Paper) or not can_morph(self.fields, self.shape, self.groups[runs], seconds):
             return None
         random = torch.Generator().manual_seed(self.seed)
         volumes = (self.fields + self.base).unflatten(1, (1, *self.shape)[-3:])
         morph = Morph.new(volumes, self.kernel.warp(self.held.units), self.kernel, random)
-        tick, seconds = partial(self.progress, "Learning how the field moves"), MORPH_SHARE * seconds
+        tick = partial(self.progress, "Learning how the field moves")
         fit = partial(fit_morph, morph, runs, self.held, self.groups, self.varies, random, seconds, tick)
         if not (weights := self.checkpoint.remembered(f"network-{name}", fit)):
             return None

@@ -13,6 +13,7 @@ from confevi_core.models.morph import FEWER_NEIGHBOURS, NEIGHBOURS, Morph
 from confevi_core.models.process import Place
 
 MIN_VOXELS, MIN_GROUPS, MAX_VALUES = 1 << 10, 24, 1 << 29
+MIN_SECONDS = 8  # a shorter fit is seldom believed, and its time is lost to the network
 ATTEMPTS = ((150, 1.0), (1500, 0.85))
 """The steps of a trial and of the fit, and the share of the process's error that each must get below."""
 RUNS, VOXELS = 32, 256  # in a step
@@ -21,9 +22,9 @@ ERROR_POWER = 0.3
 JUDGES, JUDGED_VOXELS = 24, 1 << 13
 
 
-def can_morph(fields: Tensor, shape: tuple[int, ...], groups: np.ndarray) -> bool:
+def can_morph(fields: Tensor, shape: tuple[int, ...], groups: np.ndarray, seconds: float) -> bool:
     """The points of a mesh have no neighbours by index, and so nothing to bend."""
-    enough = fields.shape[1] >= MIN_VOXELS and len(np.unique(groups)) >= MIN_GROUPS
+    enough = fields.shape[1] >= MIN_VOXELS and len(np.unique(groups)) >= MIN_GROUPS and seconds >= MIN_SECONDS
     return len(shape) > 1 and enough and fields.numel() <= MAX_VALUES
 
 
