@@ -91,10 +91,8 @@ class TileStudent:
         if self._imagined:
             real = round(len(runs) * max(REAL_SHARE, self._real / (self._real + len(self._imagined))))
             designs, values = self._imagined.take(len(runs) - real, tiles)
-            warped, truth = (
-                torch.cat([warped[:real], designs]),
-                torch.cat([self._targets.read(tiles, runs[:real]), values], 1),
-            )
+            warped = torch.cat([warped[:real], designs])
+            truth = torch.cat([self._targets.read(tiles, runs[:real]), values], 1)
         else:
             truth = self._targets.read(tiles, runs)
         errors = self._targets.errors(*self._compact.shapes(warped, tiles, self._dtype), tiles, truth)
