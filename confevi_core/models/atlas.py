@@ -50,9 +50,10 @@ class Atlas:
 
     def without(self, place: Place, warped: Tensor, patterns: Iterable[Tensor]) -> Tensor:
         """The usual and the local map (2, voxels) of one design, less the runs with these designs and patterns."""
-        blend = self.blend(place.warped, self.memberships(warped).sum(0))
+        left_out = self.memberships(warped)
+        blend = self.blend(place.warped, left_out.sum(0))
         maps = mixed(blend, self.maps)
-        for memberships, pattern in zip(self.memberships(warped), patterns, strict=True):
+        for memberships, pattern in zip(left_out, patterns, strict=True):
             maps.addr_((blend @ memberships).to(maps), pattern, alpha=-1)
         return maps.clamp_min_(0)
 

@@ -52,11 +52,8 @@ def fit_latent(
     matrices = projection.to(precision).contiguous(), mix.to(precision)
     task = _Pass(scaling, fields, predictions, *matrices, truncated, dtype, meter)
 
-    basis, noise, parts = (
-        empty(count, voxels, like=torch.zeros(0, dtype=dtype)),
-        torch.empty(3, voxels),
-        stripes(fields),
-    )
+    basis = empty(count, voxels, like=torch.zeros(0, dtype=dtype))
+    noise, parts = torch.empty(3, voxels), stripes(fields)
     sums = torch.zeros(len(Measures._fields), runs, dtype=torch.float64)
     results = workspace.each("Building the basis", "predictions", task, len(parts), predictions)
     for columns, part in zip(parts, results, strict=True):

@@ -55,10 +55,11 @@ class Imagined:
         return min(self._added, len(self._designs))
 
     def add(self, designs: Tensor, fields: Tensor) -> None:
+        order = self._order.clamp_min(0)
         for design, field in zip(designs[: len(self._designs)], fields, strict=False):
             row, self._added = self._added % len(self._designs), self._added + 1
             self._designs[row] = design
-            self._fields[row].view(-1).copy_(field.index_select(0, self._order.clamp_min(0)))
+            self._fields[row].view(-1).copy_(field.index_select(0, order))
 
     def take(self, count: int, tiles: Tensor) -> tuple[Tensor, Tensor]:
         """The next designs in turn, and their values (tiles, count, voxels). They were made in random order."""
