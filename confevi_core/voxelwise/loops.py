@@ -36,6 +36,28 @@ def kept(**options: Any) -> Callable[[Callable], Callable]:
     return compiled
 
 
+def kept_with(*formulas: Callable) -> Callable[[Callable], Callable]:
+    """As `kept`, for a loop that calls these formulas."""
+    called = set().union(*map(_called_by, formulas))
+    for function in called:
+        inlined(function)
+    # numba looks for changes only in the loop's own file, so the name of the kept loop stands for the others.
+    files = {inspect.getfile(function) for function in (maths.exp, *called)} | {access.__file__, __file__}
+    sources = zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files)))
+
+    def compiled(loop: Callable) -> Callable:
+        loop.__qualname__ = f"{formulas[0].__name__}_{loop.__name__}_{sources:08x}"
+        return kept()(loop)
+
+    return compiled
+
+
+@functools.cache
+def inlined(function: Callable) -> Callable:
+    """Let loops call this function."""
+    return register_jitable(**_OPTIONS)(function)
+
+
 @functools.cache
 def over(formula: Callable) -> Callable:
     """`loop(arguments, outs, start, stop)`."""
@@ -44,7 +66,7 @@ def over(formula: Callable) -> Callable:
         for voxel in range(np.uint64(start), np.uint64(stop)):  # unsigned, or each index is checked for wrapping
             write(outs, voxel, formula(*read(arguments, voxel, outs[0])))
 
-    return _loop_of(formula, loop)
+    return kept_with(formula)(loop)
 
 
 @functools.cache
@@ -57,18 +79,7 @@ def over_rows(formula: Callable) -> Callable:
             for voxel in range(np.uint64(len(values))):
                 results[voxel] = formula(read(values, voxel, out), *read(arguments, voxel, out))[0]
 
-    return _loop_of(formula, rows)
-
-
-def _loop_of(formula: Callable, loop: Callable) -> Callable:
-    formulas = _called_by(formula)
-    for function in formulas:
-        _register(function)
-    # numba looks for changes only in this file, so the name of the kept loop stands for the others.
-    files = sorted({inspect.getfile(function) for function in (maths.exp, *formulas)} | {access.__file__})
-    sources = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
-    loop.__qualname__ = f"{formula.__name__}_{loop.__name__}_{sources:08x}"
-    return kept()(loop)
+    return kept_with(formula)(rows)
 
 
 @kept(fastmath={"contract"})
@@ -89,7 +100,7 @@ def mix(weights: np.ndarray, table: np.ndarray, out: np.ndarray, offset: int, st
                 total[voxel] += pair + c[0] * read(c[1], voxel, total) + d[0] * read(d[1], voxel, total)
 
 
-@register_jitable(**_OPTIONS)
+@inlined
 def _term(weights: np.ndarray, table: np.ndarray, rows: np.ndarray, k: int, start: int) -> tuple:
     """The weight and values of the k-th of these rows. Past the last, the weight is 0."""
     row = rows[min(k, len(rows) - 1)]
@@ -123,11 +134,6 @@ def _called_by(formula: Callable) -> set[Callable]:
     named = (formula.__globals__.get(name) for name in formula.__code__.co_names)
     called = [item for item in named if inspect.isfunction(item) and item.__module__ != maths.__name__]
     return {formula}.union(*map(_called_by, called))
-
-
-@functools.cache
-def _register(formula: Callable) -> None:
-    register_jitable(**_OPTIONS)(formula)
 
 
 def _compiled(function: Callable) -> Callable:

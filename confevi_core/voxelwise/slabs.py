@@ -56,12 +56,16 @@ def whole_pages(values: int) -> int:
 
 
 def each(work: Callable[[slice], T], shape: Sequence[int], device: torch.device) -> list[T]:
-    """`work` on every slab, in as many threads as torch may use."""
+    """`work` on every slab."""
     if (count := math.prod(shape)) <= SLAB:
         return [work(slice(0, count))]
-    parts = slabs(shape, device)
+    return in_threads(work, slabs(shape, device), worthwhile=device.type == "cpu")
+
+
+def in_threads(work: Callable[[Any], T], parts: Sequence, *, worthwhile: bool = True) -> list[T]:
+    """`work` on every part, in as many threads as torch may use."""
     threads = min(len(parts), torch.get_num_threads())
-    if threads <= 1 or device.type != "cpu" or hasattr(_thread, "busy"):
+    if threads <= 1 or not worthwhile or hasattr(_thread, "busy"):
         return [work(part) for part in parts]
     with ThreadPoolExecutor(threads, "confevi-slab", lambda: setattr(_thread, "busy", True)) as pool:
         return list(pool.map(work, parts))

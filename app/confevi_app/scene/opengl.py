@@ -32,8 +32,11 @@ def check_opengl() -> str:
 
 def renderer_name(ndim: int) -> str:
     """For people: what draws a field of this many axes."""
-    name = re.split(r" \(|/", check_opengl())[0] if ndim == 3 else "CPU"
-    return f"CPU ({name})" if name in ("llvmpipe", "softpipe") else name
+    return "CPU" if ndim < 3 or is_software() else re.split(r" \(|/", check_opengl())[0]
+
+
+def is_software() -> bool:
+    return check_opengl().startswith(("llvmpipe", "softpipe"))
 
 
 @functools.cache

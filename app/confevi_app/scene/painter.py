@@ -11,6 +11,7 @@ from confevi_app.scene import flat
 from confevi_app.scene.fields import Fields
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.marks import Line
+from confevi_app.scene.opengl import is_software
 from confevi_app.scene.panels import ONE_PANEL, Panel
 from confevi_app.scene.projection import Projection
 
@@ -35,11 +36,18 @@ class Painting(NamedTuple):
     beyond: tuple[bool, bool]
 
 
+class _Cloud(NamedTuple):
+    panel: Panel
+    voxels: np.ndarray
+    beyond: tuple[bool, bool]
+
+
 class Painter:
     def __init__(self, fields: Fields, lattice: Lattice) -> None:
         self._fields, self._lattice = fields, lattice
         self._paintings: dict[int, Painting] = {}
         self._props: dict[tuple[int, bool], Props] = {}
+        self._clouds: dict[tuple[int, bool], _Cloud] = {}
 
     def arrays(self, panel: Panel, *, draft: bool, thinned: int = 1) -> list[np.ndarray]:
         """Outside a draft the values are exact, at every `thinned`-th cell."""
@@ -70,6 +78,8 @@ class Painter:
             image = Image.frombytes("RGBa", projection.size, flat.image(panel, arrays, projection).tobytes())
             lines, refined = flat.lines(panel, arrays, projection, font_size), self._lattice.draft_stride == 1
             new = Painting(panel, projection, refined or not draft, image, lines, panel.scale.beyond(arrays[0]))
+        elif panel.mode == "volume" and not panel.ground and slot != FIGURE_SLOT and is_software():
+            new = self._cast(slot, panel, projection, draft, pause)
         else:
             new = self._draw(slot, panel, projection, draft, pause)
         self._paintings[slot] = new
@@ -78,6 +88,7 @@ class Painter:
     def keep(self, slots: range) -> None:
         """Free all other slots."""
         self._paintings = {slot: painting for slot, painting in self._paintings.items() if slot in slots}
+        self._clouds = {key: cloud for key, cloud in self._clouds.items() if key[0] in slots}
         self._strike([key for key in self._props if key[0] not in slots])
 
     def lighten(self) -> None:
@@ -96,6 +107,21 @@ class Painter:
             stage().strike(self._props.pop(key))
         if keys and self._fields.large:
             memory.trim()
+
+    def _cast(
+        self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
+    ) -> Painting:
+        from confevi_app.scene.caster import cast  # numba is slow to load too
+        from confevi_app.scene.voxels import packed
+
+        key = slot, draft and self._lattice.draft_stride > 1
+        if (cloud := self._clouds.get(key)) is None or cloud.panel != panel:
+            values = self.arrays(panel, draft=draft)[0]
+            cloud = _Cloud(panel, packed(panel, values, self._lattice.sides, pause), panel.scale.beyond(values))
+            if draft or not self._fields.large:
+                self._clouds[key] = cloud
+        image = cast(panel, cloud.voxels, projection, DRAFT_RESOLUTION if draft else 1, pause)
+        return Painting(panel, projection, not draft, image, (), cloud.beyond)
 
     def _draw(
         self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None

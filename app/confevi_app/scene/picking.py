@@ -31,11 +31,10 @@ def _prominence(
 ) -> np.ndarray:
     """For each step of a ray from the viewer, a weight that is largest, or first nonzero, at what is seen."""
     if panel.mode == "volume":
-        from confevi_app.scene.voxels import density, voxels
+        from confevi_app.scene.voxels import density, packed
 
         lengths = np.ptp(panel.window, axis=1) * projection.sides
-        voxels(panel, arrays[0], lengths, packed := np.empty((*arrays[0].shape, 4), np.uint8))
-        met = density(packed[cells])
+        met = density(packed(panel, arrays[0], np.array(projection.sides))[cells])
         return met * np.exp(-np.cumsum(met) * 1.8 / _STEPS / lengths.max()) + 1e-9
     if panel.mode == "slices":
         planes = [(i, np.clip(at, *panel.window[i])) for i, at in enumerate(panel.slices) if at is not None]

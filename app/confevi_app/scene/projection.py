@@ -69,6 +69,11 @@ class Projection:
         """The pixel of the middle of the box."""
         return self.middle + np.multiply(self.camera.pan, (1, -1)) * self.size[1]
 
+    def samples(self, resolution: float) -> tuple[int, int]:
+        """The size of a picture with this many samples along each pixel."""
+        width, height = (max(round(length * resolution), 2) for length in self.size)
+        return width, height
+
     def pixels(self, shares: np.ndarray) -> np.ndarray:
         """(..., axes) to (..., 2). A curve takes a second share too: its height within the axes."""
         if self.flat:

@@ -46,7 +46,7 @@ class Stage:
 
         With `pause`, it is drawn in strips, and `pause` may raise before each to give up.
         """
-        width, height = (max(round(length * resolution), 2) for length in projection.size)
+        width, height = projection.samples(resolution)
         rows = math.ceil(height / math.ceil(width * height * props.steps / _STRIP_SAMPLES)) if pause else height
         self._window.SetSize(width, rows)
         image = Image.new("RGBa", (width, height))

@@ -1,4 +1,4 @@
-"""A volume for VTK's ray caster, with the step along a ray replaced by one that draws `voxels`' haze and shells."""
+"""A volume for VTK's ray caster, with the step along a ray replaced by that of `shading`."""
 
 import functools
 from collections.abc import Callable
@@ -11,38 +11,27 @@ from vtkmodules.vtkRenderingVolumeOpenGL2 import vtkOpenGLGPUVolumeRayCastMapper
 
 from confevi_app.scene.panels import Panel
 from confevi_app.scene.scales import colour_table
+from confevi_app.scene.shading import glsl, steps_along
 from confevi_app.scene.voxels import DENSEST, voxels
 
-_STEPS = {True: (24, 28), False: (96, 320)}
-"""The fewest and most steps along the box's longest side, in a draft and not. Between them, steps follow the cells."""
-
-_DECLARATIONS = """//VTK::Base::Dec
-const float SHELLS = 6.0;
+_DECLARATIONS = f"""//VTK::Base::Dec
+{glsl()}
 float before = 0.0, lastColour = 0.0;
-float shellsBelow(float phase) { return floor(phase) + smoothstep(0.39, 0.61, fract(phase)); }
 """
 _START = """//VTK::Base::Init
 lastColour = float(textureSize(in_colorTransferFunc_0[0], 0).x - 1);
 """
-# Shells are integrated between one sample and the next, so that long steps neither miss nor blur them.
 _STEP = """
 vec4 voxel = texture(in_volume[0], g_dataPos - 0.5 * g_dirStep);
-float phase = voxel.r * SHELLS;
-before = g_currentT == 0.0 ? phase : before;
-float low = min(before, phase) - 0.005, high = max(before, phase) + 0.005, middle = 0.5 * (low + high);
-float shell = (shellsBelow(high) - shellsBelow(low)) / (high - low);
-float level = mix(middle, clamp(floor(middle) + 0.5, low, high), 0.8) / SHELLS;
-float alpha = 1.0 - exp(-stepDepth * (voxel.g * voxel.g + voxel.b * voxel.b * shell));
-float gleam = voxel.a * voxel.a;
-gleam *= gleam;
-vec3 colour = texelFetch(in_colorTransferFunc_0[0], ivec2(min(level, 1.0) * lastColour, 0), 0).rgb;
-colour *= (0.72 + 0.36 * voxel.a) * mix(0.5 + 0.5 * exposure, 1.0, level);
-g_fragColor += (1.0 - g_fragColor.a) * alpha * vec4(min(colour + 0.2 * gleam * gleam, 1.0), 1.0);
-before = phase;
+before = g_currentT == 0.0 ? voxel.r : before;
+float level = level_between(before, voxel.r);
+vec3 colour = texelFetch(in_colorTransferFunc_0[0], ivec2(level * lastColour, 0), 0).rgb;
+for (int c = 0; c < 3; c++) colour[c] = lit(colour[c], level, voxel.a, exposure);
+g_fragColor += (1.0 - g_fragColor.a) * opacity_between(before, voxel.r, voxel.g, voxel.b, stepDepth) * vec4(colour, 1.0);
+before = voxel.r;
 """
-# On a dark page faint wisps and dark colours vanish, so they are drawn more strongly.
 _FINISH = """
-g_fragColor *= (1.0 - pow(max(1.0 - g_fragColor.a, 0.0), exposure)) / max(g_fragColor.a, 1e-4);
+g_fragColor *= boost(g_fragColor.a, exposure);
 //VTK::Base::Exit
 """
 
@@ -80,13 +69,13 @@ def fill(
     scalars = grid.GetCellData().GetScalars()
     voxels(panel, values, lengths, pv.convert_array(scalars).reshape(*values.shape, 4), pause)
     scalars.Modified()
-    steps = np.clip(1.5 * lengths.max() / (lengths / counts).min(), *_STEPS[draft])
+    steps = steps_along(lengths, values.shape, draft=draft)
     mapper.SetSampleDistance(lengths.max() / steps)
     volume.GetProperty().SetColor(0, _colours(panel.scale.colormap))
     uniforms = volume.GetShaderProperty().GetFragmentCustomUniforms()
     uniforms.SetUniformf("stepDepth", DENSEST / steps)
     uniforms.SetUniformf("exposure", panel.theme.exposure)
-    return float(steps)
+    return steps
 
 
 @functools.lru_cache(32)

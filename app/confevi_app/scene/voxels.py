@@ -71,6 +71,12 @@ def voxels(
         pack([array[inner] for array in arrays], panel.opacity, gain, out[part])
 
 
+def packed(panel: Panel, values: np.ndarray, sides: np.ndarray, pause: Callable[[], None] | None = None) -> np.ndarray:
+    """The `voxels` of a panel's window in a whole box with these sides."""
+    voxels(panel, values, np.ptp(panel.window, axis=1) * sides, out := np.empty((*values.shape, 4), np.uint8), pause)
+    return out
+
+
 def density(voxels: np.ndarray) -> np.ndarray:
     """Haze and shells together, averaged over the gaps between shells."""
     return DENSEST * (np.square(voxels[..., 1] / 255) + np.square(voxels[..., 2] / 255))

@@ -1,0 +1,210 @@
+"""A volume drawn by the processor, several times quicker than by software OpenGL.
+
+The view is orthographic, so parallel rays meet each slice of the box on an even grid, and neighbouring rays share
+vector instructions. They make a sheared picture on the box's middle plane, which is then warped to the screen: Lacroute
+and Levoy's shear-warp.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from confevi_app.scene.panels import Panel
+from confevi_app.scene.projection import Projection
+from confevi_app.scene.scales import colour_table
+from confevi_app.scene.shading import boost, f32, level_between, lit, opacity_between, steps_along
+from confevi_app.scene.voxels import DENSEST
+from confevi_core.voxelwise.loops import inlined, kept_with
+from confevi_core.voxelwise.slabs import in_threads
+
+_LANES, _BAND = 16, 32
+"""The rays of a vector instruction, and the rows that are cast together."""
+_SHARED_SAMPLES = 1 << 20  # fewer are not worth a second thread
+
+
+class Rays(NamedTuple):
+    """Where rays meet the slices along one of their two axes, in cells from the box's wall."""
+
+    first: float
+    pitch: float
+    """From one ray to the next."""
+    drift: float
+    """From one slice to the next."""
+    cells: int
+    stride: int
+
+
+def cast(
+    panel: Panel, voxels: np.ndarray, projection: Projection, resolution: float, pause: Callable[[], None] | None
+) -> Image.Image:
+    """A picture with premultiplied alpha, from at least `resolution` rays along a pixel. Below 1 it is a draft."""
+    lengths, back = np.ptp(panel.window, axis=1) * projection.sides, projection.basis[2]
+    counts, strides = np.array(voxels.shape[2::-1]), np.array(voxels.strides[2::-1]) // 4
+    deep = int(np.abs(back).argmax())
+    flat, cell = [axis for axis in range(3) if axis != deep], lengths / counts
+    step = lengths.max() / steps_along(lengths, voxels.shape[:3], draft=resolution < 1)
+    slices = math.ceil(lengths[deep] / abs(back[deep]) / step)
+    move = -back * lengths[deep] / abs(back[deep]) / slices
+
+    to_pixels = projection.basis[:2, flat] * [[projection.scale], [-projection.scale]]
+    to_plane, pitch = np.linalg.inv(to_pixels), 1 / resolution / np.linalg.norm(to_pixels, axis=0)
+    corners = (np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * projection.size - projection.origin) @ to_plane.T
+    reach = (lengths[flat] + slices * np.abs(move[flat])) / 2
+    low, high = np.maximum(corners.min(0), -reach) - 2 * pitch, np.minimum(corners.max(0), reach) + 2 * pitch
+    tiles = np.ceil((high - low) / pitch / (_LANES, _BAND)).clip(1).astype(int)
+
+    first = (low + pitch / 2 + (lengths - move * (slices - 1))[flat] / 2) / cell[flat]
+    across, down = map(Rays, first, pitch / cell[flat], (move / cell)[flat], counts[flat], strides[flat])
+    drift = move[deep] / cell[deep]
+    along = Rays((counts[deep] - drift * (slices - 1)) / 2, 0.0, drift, counts[deep], strides[deep])
+    look = f32(DENSEST * np.linalg.norm(move) / lengths.max()), f32(panel.theme.exposure)
+    packed, colours = voxels.view(np.int32).reshape(-1), colour_table(panel.scale.colormap).view(np.int32).reshape(-1)
+    sheared = np.empty((tiles[1] * _BAND, tiles[0] * _LANES, 4), np.uint8)
+
+    def draw(row: int) -> None:
+        if pause:
+            pause()
+        _cast(packed, across, down, along, slices, colours, *look, row * _BAND, sheared[row * _BAND :][:_BAND])
+
+    in_threads(draw, range(tiles[1]), worthwhile=sheared[..., 0].size * slices > _SHARED_SAMPLES)
+    size = projection.samples(resolution)
+    warp = np.column_stack([to_plane * projection.size / size, -to_plane @ projection.origin - low]) / pitch[:, None]
+    return _warped(sheared, size, warp.ravel().tolist(), sharp=resolution >= 1)
+
+
+def _warped(pixels: np.ndarray, size: tuple[int, int], matrix: list[float], *, sharp: bool) -> Image.Image:
+    smoothing = Image.Resampling.BICUBIC if sharp else Image.Resampling.BILINEAR
+    image = Image.frombytes("RGBa", pixels.shape[1::-1], pixels.data)
+    image = image.transform(size, Image.Transform.AFFINE, matrix, smoothing)
+    # A cubic overshoots, and a colour above its alpha would wrap round when it is pasted.
+    return ImageChops.darker(image, Image.merge("RGBa", [image.getchannel("a")] * 4)) if sharp else image
+
+
+@inlined
+def _meet(rays: Rays, ray: int, layer: int) -> tuple:
+    """The cell before a sample, the weight of the next cell, and the share of the step that lies in the box."""
+    at = f32(rays.first + rays.drift * layer) + f32(rays.pitch) * f32(ray)
+    half, cells = f32(max(abs(rays.drift), rays.pitch) / 2), f32(rays.cells)
+    centred = min(max(at - f32(0.5), f32(0)), cells - f32(1))
+    cell = np.floor(centred)
+    return np.int32(cell), centred - cell, max(min(at + half, cells) - max(at - half, f32(0)), f32(0)) / (half + half)
+
+
+@inlined
+def _byte(packed: np.int32, which: int) -> np.float32:
+    return f32(np.int32(packed >> (8 * which) & 255))
+
+
+@kept_with(boost, level_between, lit, opacity_between)
+def _cast(
+    voxels: np.ndarray,
+    across: Rays,
+    down: Rays,
+    along: Rays,
+    slices: int,
+    colours: np.ndarray,
+    depth: np.float32,
+    exposure: np.float32,
+    top: int,
+    out: np.ndarray,
+) -> None:
+    """Fill a band of the sheared picture, whose first row is `top`."""
+    rows, width, _ = out.shape
+    pixels = np.zeros((rows, 5, width), f32)  # red, green, blue, opacity, and 1 + the last sample's position
+    cells, weights = np.empty((2, width), np.uint64), np.empty((2, width), f32)
+    corners, lines, shades = np.empty((4, width), np.int32), np.empty((2, 4, width), f32), np.empty((3, width), f32)
+    for layer in range(slices):
+        start, stop = width, 0
+        for ray in range(width):
+            cell, weights[0, ray], weights[1, ray] = _meet(across, ray, layer)
+            cells[0, ray], cells[1, ray] = cell * across.stride, min(cell + 1, across.cells - 1) * across.stride
+        for ray in range(width):
+            if weights[1, ray] > 0:
+                start, stop = min(start, ray // _LANES * _LANES), (ray // _LANES + 1) * _LANES
+        span, (plane, deeper, _) = range(np.uint64(start), np.uint64(stop)), _meet(along, 0, layer)
+        near, far, ready = plane * along.stride, min(plane + 1, along.cells - 1) * along.stride, 0
+        for row in range(rows):
+            above, lower, share = _meet(down, top + row, layer)
+            if share > 0:
+                for line in range(max(above, ready), above + 2):  # a line of cells serves several rows
+                    offset = min(line, down.cells - 1) * down.stride
+                    _gather(voxels, np.uint64(near + offset), np.uint64(far + offset), cells, span, corners)
+                    _blend(corners, weights, deeper, span, lines, line & 1)
+                ready = above + 2
+                _absorb(lines, above & 1, lower, weights, depth * share, span, pixels, row, shades)
+                _colour(shades, colours, exposure, span, corners, pixels, row)
+    for row in range(rows):
+        for ray in range(width):
+            factor = boost(pixels[row, 3, ray], exposure) * f32(255) if pixels[row, 3, ray] > 0 else f32(0)
+            for c in range(4):
+                out[row, ray, c] = np.uint8(min(pixels[row, c, ray] * factor + f32(0.5), f32(255)))
+
+
+@inlined
+def _gather(voxels: np.ndarray, near: int, far: int, cells: np.ndarray, span: range, corners: np.ndarray) -> None:
+    for ray in span:
+        left, right = cells[0, ray], cells[1, ray]
+        corners[0, ray], corners[1, ray] = voxels[near + left], voxels[near + right]
+        corners[2, ray], corners[3, ray] = voxels[far + left], voxels[far + right]
+
+
+@inlined
+def _blend(corners: np.ndarray, weights: np.ndarray, deeper: float, span: range, lines: np.ndarray, line: int) -> None:
+    for c in range(4):
+        for ray in span:
+            near = _mix(_byte(corners[0, ray], c), _byte(corners[1, ray], c), weights[0, ray])
+            far = _mix(_byte(corners[2, ray], c), _byte(corners[3, ray], c), weights[0, ray])
+            lines[np.uint64(line), c, ray] = _mix(near, far, deeper) * f32(1 / 255)
+
+
+@inlined
+def _absorb(
+    lines: np.ndarray,
+    line: int,
+    lower: float,
+    weights: np.ndarray,
+    depth: float,
+    span: range,
+    pixels: np.ndarray,
+    row: int,
+    shades: np.ndarray,
+) -> None:
+    a, b = np.uint64(line), np.uint64(1 - line)
+    for ray in span:
+        position, haze = (
+            _mix(lines[a, 0, ray], lines[b, 0, ray], lower),
+            _mix(lines[a, 1, ray], lines[b, 1, ray], lower),
+        )
+        shell, light = _mix(lines[a, 2, ray], lines[b, 2, ray], lower), _mix(lines[a, 3, ray], lines[b, 3, ray], lower)
+        before = pixels[row, 4, ray] - f32(1) if pixels[row, 4, ray] > 0 else position
+        gained = (f32(1) - pixels[row, 3, ray]) * opacity_between(
+            before, position, haze, shell, depth * weights[1, ray]
+        )
+        pixels[row, 3, ray], pixels[row, 4, ray] = pixels[row, 3, ray] + gained, position + f32(1)
+        shades[0, ray], shades[1, ray], shades[2, ray] = gained, level_between(before, position), light
+
+
+@inlined
+def _colour(
+    shades: np.ndarray,
+    colours: np.ndarray,
+    exposure: float,
+    span: range,
+    found: np.ndarray,
+    pixels: np.ndarray,
+    row: int,
+) -> None:
+    for ray in span:
+        found[0, ray] = colours[np.uint8(np.int32(shades[1, ray] * f32(255)))]
+    for ray in span:
+        gained, level, light, colour = shades[0, ray], shades[1, ray], shades[2, ray], found[0, ray]
+        for c in range(3):
+            pixels[row, c, ray] += gained * lit(_byte(colour, c) * f32(1 / 255), level, light, exposure)
+
+
+@inlined
+def _mix(a: float, b: float, weight: float) -> float:
+    return a + weight * (b - a)
