@@ -7,6 +7,7 @@ and Levoy's shear-warp.
 
 import math
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ from confevi_app.scene.scales import colour_table
 from confevi_app.scene.shading import boost, f32, level_between, lit, opacity_between, steps_along
 from confevi_app.scene.voxels import DENSEST
 from confevi_core.voxelwise.loops import inlined, kept_with
-from confevi_core.voxelwise.slabs import in_threads
+from confevi_core.voxelwise.slabs import in_threads, spans
 
-_LANES, _BAND = 16, 32
-"""The rays of a vector instruction, and the rows that are cast together."""
+_LANES, _ROWS, _COLUMNS = 16, 32, 336
+"""The rays of a vector instruction, and the rows and columns of a tile. Buffers of a fixed size compile to quicker loops."""
 _SHARED_SAMPLES = 1 << 20  # fewer are not worth a second thread
 
 
@@ -35,6 +36,9 @@ class Rays(NamedTuple):
     """From one slice to the next."""
     cells: int
     stride: int
+
+    def after(self, skipped: int) -> "Rays":
+        return self._replace(first=self.first + skipped * self.pitch)
 
 
 def cast(
@@ -54,7 +58,7 @@ def cast(
     corners = (np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * projection.size - projection.origin) @ to_plane.T
     reach = (lengths[flat] + slices * np.abs(move[flat])) / 2
     low, high = np.maximum(corners.min(0), -reach) - 2 * pitch, np.minimum(corners.max(0), reach) + 2 * pitch
-    tiles = np.ceil((high - low) / pitch / (_LANES, _BAND)).clip(1).astype(int)
+    width, height = np.ceil((high - low) / pitch / (_LANES, 1)).clip(1).astype(int) * (_LANES, 1)
 
     first = (low + pitch / 2 + (lengths - move * (slices - 1))[flat] / 2) / cell[flat]
     across, down = map(Rays, first, pitch / cell[flat], (move / cell)[flat], counts[flat], strides[flat])
@@ -62,14 +66,18 @@ def cast(
     along = Rays((counts[deep] - drift * (slices - 1)) / 2, 0.0, drift, counts[deep], strides[deep])
     look = f32(DENSEST * np.linalg.norm(move) / lengths.max()), f32(panel.theme.exposure)
     packed, colours = voxels.view(np.int32).reshape(-1), colour_table(panel.scale.colormap).view(np.int32).reshape(-1)
-    sheared = np.empty((tiles[1] * _BAND, tiles[0] * _LANES, 4), np.uint8)
+    sheared = np.empty((height, width, 4), np.uint8)
 
-    def draw(row: int) -> None:
+    def draw(tile: tuple[slice, slice]) -> None:
         if pause:
             pause()
-        _cast(packed, across, down, along, slices, colours, *look, row * _BAND, sheared[row * _BAND :][:_BAND])
+        rows, columns = tile
+        rays, out = (across.after(columns.start), down.after(rows.start), along), np.empty_like(sheared[tile])
+        _cast(packed, *rays, slices, colours, *look, out)
+        sheared[tile] = out
 
-    in_threads(draw, range(tiles[1]), worthwhile=sheared[..., 0].size * slices > _SHARED_SAMPLES)
+    tiles = list(product(spans(height, _ROWS), spans(width, _COLUMNS)))
+    in_threads(draw, tiles, worthwhile=width * height * slices > _SHARED_SAMPLES)
     size = projection.samples(resolution)
     warp = np.column_stack([to_plane * projection.size / size, -to_plane @ projection.origin - low]) / pitch[:, None]
     return _warped(sheared, size, warp.ravel().tolist(), sharp=resolution >= 1)
@@ -108,14 +116,17 @@ def _cast(
     colours: np.ndarray,
     depth: np.float32,
     exposure: np.float32,
-    top: int,
     out: np.ndarray,
 ) -> None:
-    """Fill a band of the sheared picture, whose first row is `top`."""
+    """Fill one tile of the sheared picture."""
     rows, width, _ = out.shape
-    pixels = np.zeros((rows, 5, width), f32)  # red, green, blue, opacity, and 1 + the last sample's position
-    cells, weights = np.empty((2, width), np.uint64), np.empty((2, width), f32)
-    corners, lines, shades = np.empty((4, width), np.int32), np.empty((2, 4, width), f32), np.empty((3, width), f32)
+    pixels = np.zeros((_ROWS, 5, _COLUMNS), f32)  # red, green, blue, opacity, and 1 + the last sample's position
+    cells, weights = np.empty((2, _COLUMNS), np.uint64), np.empty((2, _COLUMNS), f32)
+    corners, lines, shades = (
+        np.empty((4, _COLUMNS), np.int32),
+        np.empty((2, 4, _COLUMNS), f32),
+        np.empty((3, _COLUMNS), f32),
+    )
     for layer in range(slices):
         start, stop = width, 0
         for ray in range(width):
@@ -127,7 +138,7 @@ def _cast(
         span, (plane, deeper, _) = range(np.uint64(start), np.uint64(stop)), _meet(along, 0, layer)
         near, far, ready = plane * along.stride, min(plane + 1, along.cells - 1) * along.stride, 0
         for row in range(rows):
-            above, lower, share = _meet(down, top + row, layer)
+            above, lower, share = _meet(down, row, layer)
             if share > 0:
                 for line in range(max(above, ready), above + 2):  # a line of cells serves several rows
                     offset = min(line, down.cells - 1) * down.stride
@@ -153,10 +164,10 @@ def _gather(voxels: np.ndarray, near: int, far: int, cells: np.ndarray, span: ra
 
 @inlined
 def _blend(corners: np.ndarray, weights: np.ndarray, deeper: float, span: range, lines: np.ndarray, line: int) -> None:
-    for c in range(4):
-        for ray in span:
-            near = _mix(_byte(corners[0, ray], c), _byte(corners[1, ray], c), weights[0, ray])
-            far = _mix(_byte(corners[2, ray], c), _byte(corners[3, ray], c), weights[0, ray])
+    for ray in span:
+        p, q, r, s, weight = corners[0, ray], corners[1, ray], corners[2, ray], corners[3, ray], weights[0, ray]
+        for c in range(4):
+            near, far = _mix(_byte(p, c), _byte(q, c), weight), _mix(_byte(r, c), _byte(s, c), weight)
             lines[np.uint64(line), c, ray] = _mix(near, far, deeper) * f32(1 / 255)
 
 

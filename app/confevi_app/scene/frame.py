@@ -20,6 +20,7 @@ from confevi_app.scene.panels import Panel, columns
 from confevi_app.scene.projection import Projection
 
 FONT_SIZE = 11.0
+Mounts = tuple[Image.Image, Image.Image]
 
 _TITLE = 2.4
 _PAD = 0.7
@@ -66,10 +67,10 @@ def lay_out(
     return Layout(places, (int(picture[0]) // 2 * 2, int(picture[1]) // 2 * 2), round(key), font_size)
 
 
-def place(frame: Image.Image, layout: Layout, slot: int, panel: Panel, painting: Painting, marking: Marking) -> None:
+def place(frame: Image.Image, layout: Layout, slot: int, panel: Panel, painting: Painting, mounted: Mounts) -> None:
     """Draw one panel into the frame."""
     (x, y), em = layout.places[slot], layout.font_size
-    under, over = _mounts(marking, painting.projection)
+    under, over = mounted
     tile, image = under.copy(), painting.image.resize(layout.size, Image.Resampling.BILINEAR)
     tile.paste(image, mask=image)
     if painting.lines:
@@ -89,7 +90,7 @@ def place(frame: Image.Image, layout: Layout, slot: int, panel: Panel, painting:
 
 
 @functools.lru_cache(2)
-def _mounts(marking: Marking, projection: Projection) -> tuple[Image.Image, Image.Image]:
+def mounts(marking: Marking, projection: Projection) -> Mounts:
     """What goes under a panel's data, and what goes over it. The panels of a frame share both."""
     (lines, labels), theme, size = marking.draw(projection), marking.theme, projection.size
     under, behind = Image.new("RGB", size, theme.paper), _strokes([line for line in lines if line.behind], size)

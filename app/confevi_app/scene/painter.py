@@ -1,9 +1,11 @@
 """The data of each panel as an image, redrawn only when its description changes. Not for more than one thread."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image
 
 from confevi_app import memory
@@ -23,6 +25,7 @@ FIGURE_SLOT = -1
 _SMOOTHED_UP_TO = 2048
 """Surfaces in pictures up to this size are drawn twice as large, then shrunk, to smooth their outlines."""
 _abandoned: list["Props"] = []
+_casting = ThreadPoolExecutor(torch.get_num_threads(), "confevi-cast")
 
 
 class Painting(NamedTuple):
@@ -65,25 +68,25 @@ class Painter:
         *,
         draft: bool,
         pause: Callable[[], None] | None = None,
-    ) -> Painting:
-        """Each slot keeps its last painting, and what it needs to paint that panel from another side.
+    ) -> Future[Painting]:
+        """Each slot keeps its last painting, and what it needs to paint that panel from another side. Other slots may
+        be painted while this one is being finished, but nothing else may be called.
 
         `pause` is called now and then while a volume is drawn, and may raise to give up.
         """
         old = self._paintings.get(slot)
         if old and (old.panel, old.projection) == (panel, projection) and (old.refined or draft):
-            return old
+            return _done(old)
         if projection.flat:
             arrays = self.arrays(panel, draft=draft)
             image = Image.frombytes("RGBa", projection.size, flat.image(panel, arrays, projection).tobytes())
             lines, refined = flat.lines(panel, arrays, projection, font_size), self._lattice.draft_stride == 1
             new = Painting(panel, projection, refined or not draft, image, lines, panel.scale.beyond(arrays[0]))
         elif panel.mode == "volume" and not panel.ground and slot != FIGURE_SLOT and is_software():
-            new = self._cast(slot, panel, projection, draft, pause)
+            return self._cast(slot, panel, projection, draft, pause)
         else:
             new = self._draw(slot, panel, projection, draft, pause)
-        self._paintings[slot] = new
-        return new
+        return _done(self._kept(slot, new))
 
     def keep(self, slots: range) -> None:
         """Free all other slots."""
@@ -110,18 +113,27 @@ class Painter:
 
     def _cast(
         self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
-    ) -> Painting:
+    ) -> Future[Painting]:
         from confevi_app.scene.caster import cast  # numba is slow to load too
         from confevi_app.scene.voxels import packed
 
-        key = slot, draft and self._lattice.draft_stride > 1
-        if (cloud := self._clouds.get(key)) is None or cloud.panel != panel:
-            values = self.arrays(panel, draft=draft)[0]
-            cloud = _Cloud(panel, packed(panel, values, self._lattice.sides, pause), panel.scale.beyond(values))
-            if draft or not self._fields.large:
+        key, heavy = (slot, draft and self._lattice.draft_stride > 1), self._fields.large and not draft
+        old = self._clouds.get(key)
+        source = old if old and old.panel == panel else self.arrays(panel, draft=draft)[0]
+
+        def paint(cloud: _Cloud | np.ndarray) -> Painting:
+            if isinstance(cloud, np.ndarray):
+                cloud = _Cloud(panel, packed(panel, cloud, self._lattice.sides, pause), panel.scale.beyond(cloud))
+            if not heavy:
                 self._clouds[key] = cloud
-        image = cast(panel, cloud.voxels, projection, DRAFT_RESOLUTION if draft else 1, pause)
-        return Painting(panel, projection, not draft, image, (), cloud.beyond)
+            image = cast(panel, cloud.voxels, projection, DRAFT_RESOLUTION if draft else 1, pause)
+            return self._kept(slot, Painting(panel, projection, not draft, image, (), cloud.beyond))
+
+        return _done(paint(source)) if heavy else _casting.submit(paint, source)
+
+    def _kept(self, slot: int, painting: Painting) -> Painting:
+        self._paintings[slot] = painting
+        return painting
 
     def _draw(
         self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
@@ -151,3 +163,9 @@ class Painter:
         resolution = DRAFT_RESOLUTION if draft else 2 if smoothed else 1
         image = window.draw(props, projection, resolution, pause if panel.mode == "volume" else None)
         return Painting(panel, projection, not draft, image, (), props.beyond)
+
+
+def _done(painting: Painting) -> Future[Painting]:
+    future: Future[Painting] = Future()
+    future.set_result(painting)
+    return future

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import weakref
 from collections.abc import Callable, Mapping
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from confevi_app.scene.fields import Fields, Truth
 from confevi_app.scene.lattice import Lattice
 from confevi_app.scene.marks import Marking, Picture
 from confevi_app.scene.opengl import renderer_name
-from confevi_app.scene.painter import FIGURE_SLOT, Painter
+from confevi_app.scene.painter import FIGURE_SLOT, Painter, Painting
 from confevi_app.scene.panels import Panel, columns, describe
 from confevi_app.scene.picking import picked
 from confevi_app.scene.projection import Projection, extent, shown
@@ -157,7 +157,8 @@ class Scene:
     def picture(self, view: View, panel: Panel, size: tuple[int, int], *, font_size: float) -> Picture:
         """One panel at full quality. Its margins suit tick labels `font_size` pixels high."""
         projection = self.projection(view, (panel,), _checked(size), font_size)
-        painting = _drawing.submit(self._painter.paint, FIGURE_SLOT, panel, projection, font_size, draft=False).result()
+        paint = functools.partial(self._painter.paint, FIGURE_SLOT, panel, projection, font_size, draft=False)
+        painting = _drawing.submit(lambda: paint().result()).result()
         lines, labels = self._marking(view, panel, font_size).draw(projection)
         return Picture(np.asarray(painting.image.convert("RGBA")), (*painting.lines, *lines), labels, painting.beyond)
 
@@ -257,18 +258,24 @@ class Scene:
         panels, layout = self._arranged(view.replace(camera=self.camera), size, font_size)
         projection = self.projection(view, panels, layout.size, layout.font_size)
         self._painter.keep(range(len(panels)))
-        image, refined = Image.new("RGB", size, panels[0].theme.paper), True
-        mounted = []  # one panel is lettered and mounted while the next is drawn
-        for slot, panel in enumerate(panels):
-            if pause:
-                pause()
-            painting = self._painter.paint(slot, panel, projection, layout.font_size, draft=draft, pause=pause)
-            marking = self._marking(view, panel, layout.font_size)
-            mounted.append(_mounting.submit(frame.place, image, layout, slot, panel, painting, marking))
-            refined &= painting.refined
-        for done in mounted:
-            done.result()
-        self._shown, self.refined = _Shown(panels, layout, projection), refined
+        image = Image.new("RGB", size, panels[0].theme.paper)
+
+        def mount(slot: int, painting: Future[Painting]) -> bool:
+            mounts = frame.mounts(self._marking(view, panels[slot], layout.font_size), projection)
+            frame.place(image, layout, slot, panels[slot], painting.result(), mounts)
+            return painting.result().refined
+
+        mounted = []  # one panel is lettered and mounted while others are drawn
+        try:
+            for slot, panel in enumerate(panels):
+                if pause:
+                    pause()
+                painting = self._painter.paint(slot, panel, projection, layout.font_size, draft=draft, pause=pause)
+                mounted += [painting, _mounting.submit(mount, slot, painting)]
+        finally:
+            wait(mounted)
+        self.refined = all([done.result() for done in mounted[1::2]])
+        self._shown = _Shown(panels, layout, projection)
         return np.asarray(image)
 
 
