@@ -150,9 +150,9 @@ class Network:
             x = x + layer(f"narrow{i}", silu(gate) * value)
         features = grid("block.grid")
         near = mix[:, : features.shape[1]].to(dtype).expand(len(x), -1, -1)
-        x = layer("split", x).baddbmm(near, features).unflatten(2, (BLOCKS, -1))
+        x = layer("split", x).baddbmm_(near, features).unflatten(2, (BLOCKS, -1))
         for i in layers("block"):
-            x = x + layer(f"block{i}", silu(x))
+            x = layer(f"block{i}", silu(x)).add_(x)
         return layer("voxels", x).flatten(2), size.clamp(-8, 5).exp()
 
     @property

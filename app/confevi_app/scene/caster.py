@@ -5,9 +5,10 @@ vector instructions. They make a sheared picture on the box's middle plane, whic
 and Levoy's shear-warp.
 """
 
+import functools
+import itertools
 import math
 from collections.abc import Callable
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ _SHARED_SAMPLES = 1 << 20  # fewer are not worth a second thread
 
 
 class Rays(NamedTuple):
-    """Where rays meet the slices along one of their two axes, in cells from the box's wall."""
+    """Where rays meet the slices along one axis, in cells from the box's wall."""
 
     first: float
     pitch: float
@@ -41,31 +42,25 @@ class Rays(NamedTuple):
         return self._replace(first=self.first + skipped * self.pitch)
 
 
+class Aim(NamedTuple):
+    across: Rays
+    down: Rays
+    along: Rays
+    slices: int
+    depth: float
+    """The optical depth of a step through the most opaque voxels."""
+    size: tuple[int, int]
+    """Of the sheared picture."""
+    warp: list[float]
+    """The affine map from a sample on the screen to one in that picture."""
+
+
 def cast(
     panel: Panel, voxels: np.ndarray, projection: Projection, resolution: float, pause: Callable[[], None] | None
 ) -> Image.Image:
     """A picture with premultiplied alpha, from at least `resolution` rays along a pixel. Below 1 it is a draft."""
-    lengths, back = np.ptp(panel.window, axis=1) * projection.sides, projection.basis[2]
-    counts, strides = np.array(voxels.shape[2::-1]), np.array(voxels.strides[2::-1]) // 4
-    deep = int(np.abs(back).argmax())
-    flat, cell = [axis for axis in range(3) if axis != deep], lengths / counts
-    step = lengths.max() / steps_along(lengths, voxels.shape[:3], draft=resolution < 1)
-    slices = math.ceil(lengths[deep] / abs(back[deep]) / step)
-    move = -back * lengths[deep] / abs(back[deep]) / slices
-
-    to_pixels = projection.basis[:2, flat] * [[projection.scale], [-projection.scale]]
-    to_plane, pitch = np.linalg.inv(to_pixels), 1 / resolution / np.linalg.norm(to_pixels, axis=0)
-    corners = (np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * projection.size - projection.origin) @ to_plane.T
-    reach = (lengths[flat] + slices * np.abs(move[flat])) / 2
-    low, high = np.maximum(corners.min(0), -reach) - 2 * pitch, np.minimum(corners.max(0), reach) + 2 * pitch
-    width, height = np.ceil((high - low) / pitch / (_LANES, 1)).clip(1).astype(int) * (_LANES, 1)
-
-    first = (low + pitch / 2 + (lengths - move * (slices - 1))[flat] / 2) / cell[flat]
-    across, down = map(Rays, first, pitch / cell[flat], (move / cell)[flat], counts[flat], strides[flat])
-    drift = move[deep] / cell[deep]
-    along = Rays((counts[deep] - drift * (slices - 1)) / 2, 0.0, drift, counts[deep], strides[deep])
-    look = f32(DENSEST * np.linalg.norm(move) / lengths.max()), f32(panel.theme.exposure)
-    packed, colours = voxels.view(np.int32).reshape(-1), colour_table(panel.scale.colormap).view(np.int32).reshape(-1)
+    across, down, along, slices, depth, (width, height), warp = _aim(projection, voxels.shape[:3], resolution)
+    packed, colours = (array.view(np.int32).reshape(-1) for array in (voxels, colour_table(panel.scale.colormap)))
     sheared = np.empty((height, width, 4), np.uint8)
 
     def draw(tile: tuple[slice, slice]) -> None:
@@ -73,14 +68,39 @@ def cast(
             pause()
         rows, columns = tile
         rays, out = (across.after(columns.start), down.after(rows.start), along), np.empty_like(sheared[tile])
-        _cast(packed, *rays, slices, colours, *look, out)
+        _cast(packed, *rays, slices, colours, f32(depth), f32(panel.theme.exposure), out)
         sheared[tile] = out
 
-    tiles = list(product(spans(height, _ROWS), spans(width, _COLUMNS)))
+    tiles = list(itertools.product(spans(height, _ROWS), spans(width, _COLUMNS)))
     in_threads(draw, tiles, worthwhile=width * height * slices > _SHARED_SAMPLES)
-    size = projection.samples(resolution)
-    warp = np.column_stack([to_plane * projection.size / size, -to_plane @ projection.origin - low]) / pitch[:, None]
-    return _warped(sheared, size, warp.ravel().tolist(), sharp=resolution >= 1)
+    return _warped(sheared, projection.samples(resolution), warp, sharp=resolution >= 1)
+
+
+@functools.lru_cache(2)
+def _aim(projection: Projection, shape: tuple[int, ...], resolution: float) -> Aim:
+    """The panels of a frame share it."""
+    lengths, back = np.ptp(projection.window, axis=1) * projection.sides, projection.basis[2]
+    counts, strides = np.array(shape[::-1]), np.cumprod([1, *shape[:0:-1]])
+    deep = int(np.abs(back).argmax())
+    flat, cell = [axis for axis in range(3) if axis != deep], lengths / counts
+    through = lengths[deep] / abs(back[deep])
+    slices = math.ceil(through / lengths.max() * steps_along(lengths, shape, draft=resolution < 1))
+    move = -back * through / slices
+
+    to_pixels = projection.basis[:2, flat] * [[projection.scale], [-projection.scale]]
+    to_plane, pitch = np.linalg.inv(to_pixels), 1 / resolution / np.linalg.norm(to_pixels, axis=0)
+    corners = (np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * projection.size - projection.origin) @ to_plane.T
+    reach = (lengths + slices * np.abs(move))[flat] / 2
+    low, high = np.maximum(corners.min(0), -reach) - 2 * pitch, np.minimum(corners.max(0), reach) + 2 * pitch
+    width, height = np.ceil((high - low) / pitch / (_LANES, 1)).clip(1).astype(int) * (_LANES, 1)
+    per_sample = to_plane * projection.size / projection.samples(resolution)
+    warp = np.column_stack([per_sample, -to_plane @ projection.origin - low]) / pitch[:, None]
+
+    first, apart = (lengths - move * (slices - 1)) / 2, np.zeros(3)
+    first[flat], apart[flat] = first[flat] + low + pitch / 2, pitch
+    rays = list(map(Rays, first / cell, apart / cell, move / cell, counts, strides))
+    depth = DENSEST * through / slices / lengths.max()
+    return Aim(rays[flat[0]], rays[flat[1]], rays[deep], slices, depth, (width, height), warp.ravel().tolist())
 
 
 def _warped(pixels: np.ndarray, size: tuple[int, int], matrix: list[float], *, sharp: bool) -> Image.Image:

@@ -7,11 +7,11 @@ fronts, whatever the level of its background; that of an uncertainty or a differ
 import functools
 from collections.abc import Callable
 
-import numba
 import numpy as np
 
 from confevi_app.scene.panels import Panel
-from confevi_core.voxelwise.slabs import spans
+from confevi_core.voxelwise.loops import kept
+from confevi_core.voxelwise.slabs import in_threads, spans
 
 DENSEST = 80.0
 """The optical depth of the box's longest side, were it filled with the most opaque voxels."""
@@ -23,7 +23,7 @@ _RAYS, _STEPS = 256, 32
 _SLAB, _HALO = 1 << 21, 3  # voxels, and layers
 _LEVELS = np.linspace(0, 1, 256)
 
-_compiled: Callable[[Callable], Callable] = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = kept()
 
 
 def voxels(
@@ -47,10 +47,13 @@ def voxels(
         return [position, steepness, _ridges(steepness), light], slice(start - first, stop - first)
 
     sampled = np.empty((3, len(rays)), np.float32)
-    for part in parts:
+
+    def sample(part: slice) -> None:
         (arrays, inner), shifted = measured(part.start, part.stop), rays - part.start * layer
         met = (shifted >= 0) & (rays < part.stop * layer)
         sampled[:, met] = [array[inner].ravel()[shifted[met]] for array in arrays[:3]]
+
+    in_threads(sample, parts)
     slopes = sampled[1].astype(float)
     edge = np.float32(max((np.sum(slopes**1.5) / max(slopes.sum(), 1e-30)) ** 2, 1e-5))
     fronts, shells = np.float32(panel.scale_name == "value"), np.float32(panel.scale_name != "misses")
@@ -64,11 +67,14 @@ def voxels(
     depths = 2 * density(trial).reshape(_RAYS, _STEPS).mean(axis=1)
     wanted = _DEPTH * depths.sum() / np.sum(depths**2) if depths.any() else 1.0
     gain = wanted if fronts else min(wanted, wanted**0.7)
-    for part in reversed(parts):
+
+    def fill(part: slice) -> None:
         arrays, inner = measured(part.start, part.stop)
         if np.isnan(arrays[0].min()):
             _unmask(*arrays[:2])
         pack([array[inner] for array in arrays], panel.opacity, gain, out[part])
+
+    in_threads(fill, parts[::-1])
 
 
 def packed(panel: Panel, values: np.ndarray, sides: np.ndarray, pause: Callable[[], None] | None = None) -> np.ndarray:
