@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from confevi_app.scene import fields, stage, voxels
+from confevi_app.scene import cloud, fields, painter, stage, voxels
 from confevi_app.scene.scales import COLORMAPS, colour_table
 from confevi_app.scene.scene import Scene
 from confevi_app.view import FIELDS, MODES, SCALES, Camera, Pin, Scale, View
@@ -22,6 +22,11 @@ SIZE = 720, 420
 VIEW = View()
 
 
+@pytest.fixture(params=[True, False], ids=["software", "graphics card"])
+def either_caster(request, monkeypatch):
+    monkeypatch.setattr(painter, "is_software", lambda: request.param)
+
+
 @pytest.fixture
 def scene(surrogate):
     return Scene(surrogate)
@@ -29,8 +34,9 @@ def scene(surrogate):
 
 @pytest.fixture
 def draws(monkeypatch):
-    """The field of each panel that reaches OpenGL."""
-    fields, draw = [], stage.Stage.draw
+    """The field of each panel that is drawn."""
+    fields, draw, cast = [], stage.Stage.draw, cloud.cast
+    monkeypatch.setattr(cloud, "cast", lambda panel, *rest: fields.append(panel.field) or cast(panel, *rest))
     monkeypatch.setattr(
         stage.Stage, "draw", lambda self, props, *rest: fields.append(props.panel.field) or draw(self, props, *rest)
     )
@@ -48,7 +54,7 @@ def test_a_parameter_changes_every_view_and_the_level_only_the_interval(scene):
     assert changed_fields(scene, VIEW, VIEW.replace(confidence_level=0.5)) == {"lower", "upper", "width"}
 
 
-def test_only_what_changed_is_redrawn(scene, draws):
+def test_only_what_changed_is_redrawn(scene, draws, either_caster):
     scene.render(VIEW, SIZE)
     for view, redrawn in [
         (VIEW.replace(probe=(1, 2, 3)), []),
@@ -57,10 +63,10 @@ def test_only_what_changed_is_redrawn(scene, draws):
     ]:
         draws.clear()
         scene.render(view, SIZE, draft=True)
-        assert (draws, scene.refined) == (redrawn, not redrawn)
+        assert (sorted(draws), scene.refined) == (redrawn, not redrawn)
 
 
-def test_a_frame_does_not_depend_on_those_before_it(scene, surrogate):
+def test_a_frame_does_not_depend_on_those_before_it(scene, surrogate, either_caster):
     for mode in MODES:
         scene.render(View(mode=mode, design={"radius": 0.6}, crop=((0, 0.5),) * 3, theme="dark"), (300, 200))
     scene.render(VIEW.with_design({"strength": 3}).with_scale("value", colormap="gray"), SIZE)
@@ -101,7 +107,7 @@ def test_a_draft_of_a_large_grid_asks_for_fewer_cells_and_a_turn_for_none():
     assert known.strides == [1]
 
 
-def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch):
+def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch, either_caster):
     values = np.sin(np.indices((40, 12, 14)) / 3).sum(0)
     values[20:27, :5] = np.nan
     field, view = xr.DataArray(values), View(fields=("prediction", "width"))
@@ -109,15 +115,15 @@ def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch):
     for module, name in (fields, "LARGE"), (voxels, "_SLAB"):
         monkeypatch.setattr(module, name, 500)
     scene, patience = Scene(Known(field)), iter([False] * 7 + [True])
-    assert scene.render(view.replace(design={"shift": 1}), SIZE, cancelled=lambda: next(patience)) is None
+    assert scene.render(view.replace(design={"shift": 1}), SIZE, cancelled=lambda: next(patience, True)) is None
     np.testing.assert_array_equal(scene.render(view, SIZE), whole)
     assert (scene.render(view.replace(mode="isosurface"), SIZE) != whole).any()
     np.testing.assert_array_equal(scene.render(view, SIZE), whole)
 
 
-def test_a_frame_can_be_cancelled_part_of_the_way_through_one_volume(scene, surrogate):
+def test_a_frame_can_be_cancelled_part_of_the_way_through_one_volume(scene, surrogate, either_caster):
     view, answers = View(enlarged="prediction"), iter([False, False, False, True])
-    assert scene.render(view, SIZE, cancelled=lambda: next(answers)) is None
+    assert scene.render(view, SIZE, cancelled=lambda: next(answers, True)) is None
     in_strips = scene.render(view, SIZE, cancelled=lambda: False).astype(int)
     assert np.abs(in_strips - Scene(surrogate).render(view, SIZE)).max() <= 3
 

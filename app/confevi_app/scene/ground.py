@@ -9,9 +9,10 @@ from scipy.ndimage import gaussian_filter, zoom
 _MOST_CELLS = 40, 96, 128
 
 
-def ground(dry: np.ndarray, bounds: np.ndarray) -> pv.PolyData:
-    """The surface of the `dry` cells [z, y, x], facing the water and the sky. Panels with one mask share it."""
-    return _surface(np.packbits(dry).tobytes(), dry.shape, tuple(bounds.ravel()))
+def ground(values: np.ndarray, bounds: np.ndarray) -> pv.PolyData | None:
+    """The surface of any masked cells [z, y, x], facing the water and the sky. Panels with one mask share it."""
+    dry = np.isnan(values)
+    return _surface(np.packbits(dry).tobytes(), dry.shape, tuple(bounds.ravel())) if dry.any() else None
 
 
 @functools.lru_cache(2)

@@ -18,7 +18,9 @@ from confevi_app.scene.panels import ONE_PANEL, Panel
 from confevi_app.scene.projection import Projection
 
 if TYPE_CHECKING:
+    from confevi_app.scene.cloud import Cloud
     from confevi_app.scene.props import Props
+    from confevi_app.scene.stage import Relief
 
 DRAFT_RESOLUTION = 0.5
 FIGURE_SLOT = -1
@@ -39,18 +41,13 @@ class Painting(NamedTuple):
     beyond: tuple[bool, bool]
 
 
-class _Cloud(NamedTuple):
-    panel: Panel
-    voxels: np.ndarray
-    beyond: tuple[bool, bool]
-
-
 class Painter:
     def __init__(self, fields: Fields, lattice: Lattice) -> None:
         self._fields, self._lattice = fields, lattice
         self._paintings: dict[int, Painting] = {}
         self._props: dict[tuple[int, bool], Props] = {}
-        self._clouds: dict[tuple[int, bool], _Cloud] = {}
+        self._clouds: dict[tuple[int, bool], Cloud] = {}
+        self._last_relief: tuple[object, tuple, Relief] | None = None
 
     def arrays(self, panel: Panel, *, draft: bool, thinned: int = 1) -> list[np.ndarray]:
         """Outside a draft the values are exact, at every `thinned`-th cell."""
@@ -82,7 +79,7 @@ class Painter:
             image = Image.frombytes("RGBa", projection.size, flat.image(panel, arrays, projection).tobytes())
             lines, refined = flat.lines(panel, arrays, projection, font_size), self._lattice.draft_stride == 1
             new = Painting(panel, projection, refined or not draft, image, lines, panel.scale.beyond(arrays[0]))
-        elif panel.mode == "volume" and not panel.ground and slot != FIGURE_SLOT and is_software():
+        elif panel.mode == "volume" and slot != FIGURE_SLOT and is_software():
             return self._cast(slot, panel, projection, draft, pause)
         else:
             new = self._draw(slot, panel, projection, draft, pause)
@@ -114,22 +111,36 @@ class Painter:
     def _cast(
         self, slot: int, panel: Panel, projection: Projection, draft: bool, pause: Callable[[], None] | None
     ) -> Future[Painting]:
-        from confevi_app.scene.caster import cast  # numba is slow to load too
-        from confevi_app.scene.voxels import packed
+        from confevi_app.scene.cloud import Cloud  # numba is slow to load, and flat fields do without it
 
         key, heavy = (slot, draft and self._lattice.draft_stride > 1), self._fields.large and not draft
-        old = self._clouds.get(key)
-        source = old if old and old.panel == panel else self.arrays(panel, draft=draft)[0]
+        cloud = self._clouds.get(key)
+        if cloud is None or cloud.panel != panel:
+            cloud = Cloud(panel, self.arrays(panel, draft=draft)[0], self._lattice.sides)
+        if not heavy:
+            self._clouds[key] = cloud
+        resolution = DRAFT_RESOLUTION if draft else 1
+        relief = self._relief(cloud, projection, resolution)
 
-        def paint(cloud: _Cloud | np.ndarray) -> Painting:
-            if isinstance(cloud, np.ndarray):
-                cloud = _Cloud(panel, packed(panel, cloud, self._lattice.sides, pause), panel.scale.beyond(cloud))
-            if not heavy:
-                self._clouds[key] = cloud
-            image = cast(panel, cloud.voxels, projection, DRAFT_RESOLUTION if draft else 1, pause)
+        def paint() -> Painting:
+            image = cloud.draw(projection, resolution, relief, pause)
             return self._kept(slot, Painting(panel, projection, not draft, image, (), cloud.beyond))
 
-        return _done(paint(source)) if heavy else _casting.submit(paint, source)
+        return _done(paint()) if heavy else _casting.submit(paint)
+
+    def _relief(self, cloud: "Cloud", projection: Projection, resolution: float) -> "Relief | None":
+        """OpenGL draws the ground, once for all panels."""
+        if cloud.ground is None:
+            return None
+        from confevi_app.scene.props import Props
+        from confevi_app.scene.stage import stage
+
+        asked, last = (cloud.panel.theme, projection, resolution), self._last_relief
+        if last is None or last[0] is not cloud.ground or last[1] != asked:
+            props = self._props.setdefault((0, True), Props())
+            props.show_ground(cloud.panel, cloud.ground)
+            self._last_relief = last = cloud.ground, asked, stage().relief(props, projection, resolution)
+        return last[2]
 
     def _kept(self, slot: int, painting: Painting) -> Painting:
         self._paintings[slot] = painting

@@ -53,9 +53,12 @@ class Props:
             self.shown = [self._slice(panel, arrays[0], bounds, i, _SLICE_TEXELS[draft]) for i, _ in cuts]
         else:
             self.shown = self._surfaces(panel, arrays, bounds)
-        if panel.ground and (dry := np.isnan(arrays[0])).any():
-            self.shown.append(self._ground(panel, ground(dry, bounds)))
+        if panel.ground and (surface := ground(arrays[0], bounds)) is not None:
+            self.shown.append(self._ground(panel, surface))
         self.panel = panel
+
+    def show_ground(self, panel: Panel, surface: pv.PolyData) -> None:
+        self.panel, self.shown = None, [self._ground(panel, surface)]
 
     def suits(self, panel: Panel) -> bool:
         """Whether it shows this panel already, or can do so in the memory that it has."""

@@ -265,7 +265,7 @@ class Scene:
             frame.place(image, layout, slot, panels[slot], painting.result(), mounts)
             return painting.result().refined
 
-        mounted = []  # one panel is lettered and mounted while others are drawn
+        mounted: list[Future] = []  # one panel is lettered and mounted while others are drawn
         try:
             for slot, panel in enumerate(panels):
                 if pause:
@@ -274,7 +274,7 @@ class Scene:
                 mounted += [painting, _mounting.submit(mount, slot, painting)]
         finally:
             wait(mounted)
-        self.refined = all([done.result() for done in mounted[1::2]])
+        self.refined = min(done.result() for done in mounted[1::2])
         self._shown = _Shown(panels, layout, projection)
         return np.asarray(image)
 

@@ -62,8 +62,8 @@ def boost(opacity: Values, exposure: Values) -> Values:
 
 def glsl() -> str:
     names = {"f32": "float", "at_least": "max", "at_most": "min", "SHELLS": SHELLS}
-    functions = map(_in_glsl, (level_between, shells_below, opacity_between, lit, boost))
-    return "\n".join([*(f"#define {name} {meaning}" for name, meaning in names.items()), *functions, ""])
+    functions: list[Callable] = [level_between, shells_below, opacity_between, lit, boost]
+    return "\n".join([*(f"#define {name} {meaning}" for name, meaning in names.items()), *map(_in_glsl, functions), ""])
 
 
 def _in_glsl(function: Callable) -> str:

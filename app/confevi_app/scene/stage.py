@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyvista as pv
 from PIL import Image
-from vtkmodules.vtkCommonCore import vtkLogger, vtkUnsignedCharArray
+from vtkmodules.vtkCommonCore import vtkFloatArray, vtkLogger, vtkUnsignedCharArray
 from vtkmodules.vtkRenderingCore import vtkLight, vtkRenderer, vtkRenderWindow
 
 from confevi_app.scene.opengl import check_opengl
@@ -17,6 +18,12 @@ from confevi_app.scene.props import Props
 _STRIP_SAMPLES = 4e6
 _LIGHTS = ((-0.7, 0.7, 0.8), 0.85), ((0.9, -0.1, 0.6), 0.4)
 """Directions as the camera sees them, and strengths."""
+
+
+class Relief(NamedTuple):
+    image: Image.Image
+    heights: np.ndarray
+    """How much nearer to the viewer each pixel's surface is than the middle of the box. −1 where there is none."""
 
 
 class Stage:
@@ -56,6 +63,12 @@ class Stage:
             self._aim(projection, (top + rows / 2) / height, rows / height)
             image.paste(self._shoot(props), (0, top))
         return image.resize(projection.size, Image.Resampling.BOX) if resolution > 1 else image
+
+    def relief(self, props: Props, projection: Projection, resolution: float) -> Relief:
+        """Of opaque props, at a resolution of at most 1."""
+        image, depths = self.draw(props, projection, resolution), vtkFloatArray()
+        self._window.GetZbufferData(0, 0, image.width - 1, image.height - 1, depths)
+        return Relief(image, 1 - 2 * pv.convert_array(depths).reshape(image.size[::-1])[::-1])
 
     def strike(self, props: Props) -> None:
         """Free what these props hold on the graphics device."""

@@ -27,7 +27,8 @@ before = g_currentT == 0.0 ? voxel.r : before;
 float level = level_between(before, voxel.r);
 vec3 colour = texelFetch(in_colorTransferFunc_0[0], ivec2(level * lastColour, 0), 0).rgb;
 for (int c = 0; c < 3; c++) colour[c] = lit(colour[c], level, voxel.a, exposure);
-g_fragColor += (1.0 - g_fragColor.a) * opacity_between(before, voxel.r, voxel.g, voxel.b, stepDepth) * vec4(colour, 1.0);
+float alpha = opacity_between(before, voxel.r, voxel.g, voxel.b, stepDepth);
+g_fragColor += (1.0 - g_fragColor.a) * alpha * vec4(colour, 1.0);
 before = voxel.r;
 """
 _FINISH = """
