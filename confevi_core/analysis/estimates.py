@@ -104,13 +104,13 @@ class Estimator:
     @cached_property
     def scores(self) -> Scores | None:
         """None if the model holds nothing that calibrates this quantity."""
-        errors = self.surrogate.calibration and self.surrogate.calibration.quantities
-        if errors and self.quantity in errors.declared:
+        if not (self.calibrated and self.surrogate.calibration):
+            return None
+        errors = self.surrogate.calibration.quantities
+        if self.quantity in errors.declared:
             return Scores(np.sort(errors.scores[errors.declared.index(self.quantity)]), None)
-        if errors and self.quantity.measure in SUMS:
-            cover = errors.blocks.cover(self.gauge, self.surrogate.scaling.valid)
-            return Scores(np.sort(errors.blocks.scores(cover)), cover)
-        return None
+        cover = errors.blocks.cover(self.gauge, self.surrogate.scaling.valid)
+        return Scores(np.sort(errors.blocks.scores(cover)), cover)
 
     @property
     def loose(self) -> bool:

@@ -5,14 +5,17 @@ notes when a JPEG that differs from the one before reaches the page.
 """
 
 import math
+import os
 import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from features import importing
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
@@ -99,7 +102,7 @@ def explore(browser: Browser, *arguments: str, smoke: bool) -> tuple[dict[str, M
     """What each action takes, and the size of the picture. Only the app itself has a confidence slider."""
     ours, moves = arguments[0] == "-c", 1 if smoke else 6
     quiet, times = 0.2 if smoke else 0.6 if ours else 1.2, {}
-    with launched(browser, *arguments) as (page, launch, peak):
+    with launched(browser, *arguments) as (page, _, peak):
         settle(page, quiet)
         box = page.locator("figure iframe" if ours else "#picture").first.bounding_box()
         slider, positions = page.locator("input[type=range]").first, [20 + move * 67 % 160 for move in range(moves)]
@@ -107,9 +110,26 @@ def explore(browser: Browser, *arguments: str, smoke: bool) -> tuple[dict[str, M
         if ours:
             level = page.get_by_role("slider", name="Confidence level")
             times["Level to first frame"], _ = slide(page, level, [0, 3, 1, 4][:moves], quiet)
-        times["Camera drag, a frame"], times["Launch to first picture"] = drag(page, box, 0.3 if smoke else 4), launch
+        times["Camera drag, a frame"] = drag(page, box, 0.3 if smoke else 4)
     size = [str(round(box[side])) for side in ("width", "height")]
     return {name: Measure(seconds, peak[0]) for name, seconds in times.items()}, size
+
+
+def launches(browser: Browser, *arguments: str, smoke: bool) -> Iterator[tuple]:
+    """Launches and imports take turns, so that a machine whose speed drifts slows both alike."""
+
+    def launch() -> Measure:
+        with launched(browser, *arguments) as (_, seconds, peak):
+            return Measure(seconds, peak[0])
+
+    libraries = "numpy" if smoke else "torch, panel, pyvista"
+    rounds = [(launch(), importing(libraries)) for _ in range(1 if smoke else 3)]
+    ours, theirs = map(statistics.median_low, zip(*rounds, strict=True))
+    yield "Launch to first picture", ours, "Importing torch, panel and pyvista", theirs
+    if not smoke:
+        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+            first = launch()
+        yield "The first launch after installing", first, "Importing torch, panel and pyvista", theirs
 
 
 def app(subject, smoke):
@@ -118,6 +138,7 @@ def app(subject, smoke):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         ours, size = explore(browser, *launch, subject.model(), smoke=smoke)
+        starts = list(launches(browser, *launch, subject.model(), smoke=smoke))
         if smoke:
             baseline, theirs = "Itself", ours
         elif math.prod(subject.shape or ()) > STOCK_LIMIT:
@@ -128,5 +149,4 @@ def app(subject, smoke):
     for name in ("Slider to first frame", "Slider to refined frame", "Camera drag, a frame"):
         yield name, ours[name], baseline, theirs[name]
     yield "Level to first frame", ours["Level to first frame"], "A parameter's slider", ours["Slider to first frame"]
-    libraries = "Importing torch, panel and pyvista", importing("numpy" if smoke else "torch, panel, pyvista")
-    yield "Launch to first picture", ours["Launch to first picture"], *libraries
+    yield from starts

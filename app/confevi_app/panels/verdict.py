@@ -33,12 +33,12 @@ class Verdict(Section):
         return layout
 
     def _ask(self) -> None:
-        self.card.css_classes = ["stale"]
         self.background(self._assess, self._show)
 
     def _assess(self) -> str:
         """A failure replaces the verdict, since the old one was about another design."""
         time.sleep(_YIELD_SECONDS)
+        self.soon(lambda: self.card.param.update(css_classes=["stale"]))
         self.state.rested()
         try:
             report = self.state.trust_report()

@@ -46,7 +46,7 @@ def make_room_for(state: State) -> None:
 
 
 def warm_up(state: State) -> None:
-    """Find the scales and start OpenGL while the browser is still loading the page."""
+    """Find the scales and load what draws while the browser is still loading the page."""
     _drawing.submit(state.scene.render, state.view, (600, 400), draft=True)
 
 
