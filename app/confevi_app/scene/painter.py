@@ -71,6 +71,8 @@ class Painter:
 
         `pause` is called now and then while a volume is drawn, and may raise to give up.
         """
+        while _abandoned:
+            _free(_abandoned.pop())
         old = self._paintings.get(slot)
         if old and (old.panel, old.projection) == (panel, projection) and (old.refined or draft):
             return _done(old)
@@ -102,9 +104,7 @@ class Painter:
 
     def _strike(self, keys: list[tuple[int, bool]]) -> None:
         for key in keys:
-            from confevi_app.scene.stage import stage
-
-            stage().strike(self._props.pop(key))
+            _free(self._props.pop(key))
         if keys and self._fields.large:
             memory.trim()
 
@@ -114,6 +114,8 @@ class Painter:
         from confevi_app.scene.cloud import Cloud  # numba is slow to load, and flat fields do without it
 
         key, heavy = (slot, draft and self._lattice.draft_stride > 1), self._fields.large and not draft
+        if heavy:
+            self.lighten()
         cloud = self._clouds.get(key)
         if cloud is None or cloud.panel != panel:
             cloud = Cloud(panel, self.arrays(panel, draft=draft)[0], self._lattice.sides)
@@ -157,8 +159,6 @@ class Painter:
         if shared and key in self._props and not self._props[key].suits(panel):
             self._strike([key])  # first, so that two panels' surfaces are never held at once
         props = self._props.setdefault(key, Props())
-        while _abandoned:
-            window.strike(_abandoned.pop())
         if props.panel != panel:
             # On screen, a large grid's surfaces would have several triangles to a pixel, and take a gigabyte.
             crowded = shared and slot != FIGURE_SLOT and panel.mode not in ("volume", "slices")
@@ -174,6 +174,12 @@ class Painter:
         resolution = DRAFT_RESOLUTION if draft else 2 if smoothed else 1
         image = window.draw(props, projection, resolution, pause if panel.mode == "volume" else None)
         return Painting(panel, projection, not draft, image, (), props.beyond)
+
+
+def _free(props: "Props") -> None:
+    from confevi_app.scene.stage import stage
+
+    stage().strike(props)
 
 
 def _done(painting: Painting) -> Future[Painting]:
