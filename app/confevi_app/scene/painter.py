@@ -95,12 +95,15 @@ class Painter:
 
     def lighten(self) -> None:
         """Free the props of full quality. The paintings stay."""
-        self._strike([(slot, draft) for slot, draft in self._props if not draft])
+        self._strike(self._heavy_props())
         memory.trim()
 
     def abandon(self) -> None:
         """Leave the props for the drawing thread to free. This alone may be called on any thread."""
         _abandoned.extend(self._props.values())
+
+    def _heavy_props(self) -> list[tuple[int, bool]]:
+        return [(slot, draft) for slot, draft in self._props if not draft]
 
     def _strike(self, keys: list[tuple[int, bool]]) -> None:
         for key in keys:
@@ -115,7 +118,7 @@ class Painter:
 
         key, heavy = (slot, draft and self._lattice.draft_stride > 1), self._fields.large and not draft
         if heavy:
-            self.lighten()
+            self._strike(self._heavy_props())
         cloud = self._clouds.get(key)
         if cloud is None or cloud.panel != panel:
             cloud = Cloud(panel, self.arrays(panel, draft=draft)[0], self._lattice.sides)

@@ -20,7 +20,7 @@ _LIGHT = np.array([-0.62, -0.35, 0.7], np.float32)
 _DEPTH = 1.7
 """The optical depth of a typical ray that meets anything. Holding it keeps a volume from becoming a solid block."""
 _RAYS, _STEPS = 256, 32
-_SLAB, _HALO = 1 << 21, 3  # voxels, and layers
+_SLAB, _HALO = 1 << 20, 3  # voxels, and layers
 _LEVELS = np.linspace(0, 1, 256)
 
 _compiled = kept()
@@ -34,7 +34,7 @@ def voxels(
     """
     cells = (np.array(values.shape[::-1]) / sides).astype(np.float32)
     layer, rays = values[0].size, _rays(values.shape)
-    parts = spans(len(values), max(_SLAB // layer, 4 * _HALO))
+    parts = spans(len(values), len(values) if values.size <= 2 * _SLAB else max(_SLAB // layer, 4 * _HALO))
 
     @functools.lru_cache(1)
     def measured(start: int, stop: int) -> tuple[list[np.ndarray], slice]:
