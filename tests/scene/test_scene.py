@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from confevi_app.scene import cloud, fields, painter, stage, voxels
+from confevi_app.scene import cloud, fields, painter, props, stage, voxels
 from confevi_app.scene.scales import COLORMAPS, colour_table
 from confevi_app.scene.scene import Scene
 from confevi_app.view import FIELDS, MODES, SCALES, Camera, Pin, Scale, View
@@ -119,6 +119,14 @@ def test_a_large_grid_looks_the_same_in_slabs_and_with_one_texture(monkeypatch, 
     np.testing.assert_array_equal(scene.render(view, SIZE), whole)
     assert (scene.render(view.replace(mode="isosurface"), SIZE) != whole).any()
     np.testing.assert_array_equal(scene.render(view, SIZE), whole)
+
+
+@pytest.mark.parametrize("mode", ["isosurface", "envelope", "exceedance"])
+def test_a_surface_looks_the_same_in_pieces(monkeypatch, surrogate, mode):
+    view = View(mode=mode, enlarged="prediction")
+    whole = Scene(surrogate).render(view, SIZE).astype(int)
+    monkeypatch.setattr(props, "_TRIANGLES", 100)
+    assert np.abs(Scene(surrogate).render(view, SIZE) - whole).max() <= 2
 
 
 def test_a_frame_can_be_cancelled_part_of_the_way_through_one_volume(scene, surrogate, either_caster):

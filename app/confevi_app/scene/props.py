@@ -1,10 +1,11 @@
 """What stands on the stage for one 3D panel: a volume, slices or surfaces. Lengths are shares times the box's sides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyvista as pv
 from scipy.ndimage import map_coordinates
+from vtkmodules.vtkCommonDataModel import vtkCellArray
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper, vtkProp, vtkProperty, vtkTexture, vtkVolume
 
@@ -13,9 +14,11 @@ from confevi_app.scene.ground import ground
 from confevi_app.scene.lattice import indices, resample
 from confevi_app.scene.panels import Panel
 from confevi_app.scene.volume import fill, new_volume
+from confevi_core.voxelwise.slabs import spans
 
 _GLASS = "opacity *= 0.12 + 0.88 * pow(1.0 - min(abs(normalVCVSOutput.z), 1.0), 2.0);\n//VTK::Light::Impl"
 """An outer surface shows mostly at its outline, so that it does not muddy the colour of the one inside."""
+_TRIANGLES = 1 << 18
 _SLICE_TEXELS = {True: 160, False: 768}
 
 
@@ -113,20 +116,31 @@ class Props:
             if not surface.n_points:
                 return []
             on_surface = _sample(_finite(arrays[0]), surface.points, bounds)
-            surface.point_data["colours"] = panel.scale.colours(on_surface)[:, :3]
-            return [self._actor("surface", 0, surface)]
+            surface.point_data["colours"] = panel.scale.colours(on_surface)
+            return [*self._pieces("surface", surface)]
         solid = panel.mode == "exceedance"
         drawn = zip(arrays[::2] if solid else arrays, panel.legend, (1, 0.9) if solid else (1, 0.9, 0.8), strict=False)
         actors: list[vtkProp] = []
         for i, (values, (_, colour), opacity) in enumerate(drawn):
-            actor = self._actor("shell", i, _contour(values, panel.iso_value, bounds, closed=solid, inset=2 - i))
-            actor.GetMapper().ScalarVisibilityOff()
-            actor.GetProperty().SetColor(*pv.Color(colour).float_rgb)
-            actor.GetProperty().SetOpacity(opacity)
-            if opacity < 1:
-                actor.GetShaderProperty().AddFragmentShaderReplacement("//VTK::Light::Impl", True, _GLASS, False)
-            actors.append(actor)
+            for actor in self._pieces(
+                f"shell {i}", _contour(values, panel.iso_value, bounds, closed=solid, inset=2 - i)
+            ):
+                actor.GetMapper().ScalarVisibilityOff()
+                actor.GetProperty().SetColor(*pv.Color(colour).float_rgb)
+                actor.GetProperty().SetOpacity(opacity)
+                if opacity < 1:
+                    actor.GetShaderProperty().AddFragmentShaderReplacement("//VTK::Light::Impl", True, _GLASS, False)
+                actors.append(actor)
         return actors
+
+    def _pieces(self, kind: str, surface: pv.PolyData) -> Iterator[vtkActor]:
+        """Actors that share the surface's points, each with some of its triangles. `Stage` says why."""
+        corners = pv.convert_array(surface.GetPolys().GetConnectivityArray())
+        for number, part in enumerate(spans(len(corners), 3 * _TRIANGLES)):
+            piece, triangles = surface.copy(deep=False), vtkCellArray()
+            triangles.SetData(3, pv.convert_array(corners[part], deep=True))
+            piece.SetPolys(triangles)
+            yield self._actor(kind, number, piece)
 
     def _actor(self, kind: str, number: int, mesh: pv.PolyData) -> vtkActor:
         if (kind, number) not in self._actors:
