@@ -53,10 +53,6 @@ class Promise:
             return self.calibration.intervals.voxel(evidence, self.confidence_level, cells)
         return self.calibration.intervals.field(self.confidence_level, self.voxel_share)
 
-    def bounds(self, evidence: Evidence) -> Tensor:
-        """Standardised lower and upper bounds (2, voxels)."""
-        return self.reach(evidence).bounds(evidence)
-
     def sentence(self, *, log: bool) -> str:
         level = percent(self.confidence_level)
         median = " The field is modelled in log, so the prediction is a median." if log else ""

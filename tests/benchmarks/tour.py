@@ -1,9 +1,10 @@
 """Uses every mode and tab of the app in a browser, each to its end, and prints the time and the server's peak memory.
 
-    python tests/benchmarks/tour.py [MODEL] [--stops STOP...] [--pictures FOLDER] [--smoke]
+    python tests/benchmarks/tour.py [MODEL] [--runs RUNS] [--stops STOP...] [--pictures FOLDER] [--smoke]
 
-MODEL is a 3D model: `large.py fit --folder FOLDER` leaves one of 256³ as FOLDER/256.confevi. A step has ended when the
-server has stopped computing. Memory is resident, and is sampled during each step; the last line has the system's count.
+MODEL is a 3D model: `large.py fit --folder FOLDER` leaves one of 256³ as FOLDER/256.confevi, and `large.py error`
+leaves RUNS to score as FOLDER/256/test. A step has ended when the server has stopped computing. Memory is resident, and
+is sampled during each step; the last line has the system's count.
 """
 
 import argparse
@@ -25,8 +26,8 @@ QUIET = 0.6  # seconds in which the server uses under a tenth of a core
 
 
 class Visitor:
-    def __init__(self, page, folder):
-        self.page, self.folder, self._moves = page, folder, 0
+    def __init__(self, page, folder, runs):
+        self.page, self.folder, self.runs, self._moves = page, folder, runs, 0
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).locator("visible=true").last.click()
@@ -112,6 +113,16 @@ def exports(user):
     yield "The model file", (user.press("Model"), user.download("Export"))
 
 
+def scoring(user):
+    if user.runs:
+        user.open("Validation")
+        user.page.get_by_label("Folder, file, pattern or recipe").fill(str(user.runs.resolve()))
+        user.press("Volume")
+        yield "Score runs", (user.press("Score these runs"), user.wait_for("had not seen"), user.press("Dismiss"))
+        yield "A held-out run", user.page.get_by_label("Show a held-out run").select_option(index=1)
+        yield "The report", user.download("Save the report")
+
+
 def together(user):
     """As an impatient user does it: each tab's work is still running when the next one's starts."""
     for tab in ("Runs", "Quantities", "Sensitivity", "Search", "Inspect"):
@@ -121,7 +132,8 @@ def together(user):
     yield "Five tabs at once", user.press("Volume")
 
 
-STOPS = {stop.__name__: stop for stop in (modes, inspection, runs, quantities, sensitivity, search, exports, together)}
+ROUTE = modes, inspection, runs, quantities, sensitivity, search, exports, scoring, together
+STOPS = {stop.__name__: stop for stop in ROUTE}
 
 
 def observe(model, path):
@@ -144,7 +156,7 @@ def tour(browser, options, folder):
     launch = "-c", "from confevi_app.cli.launch import main; main()", "--no-browser", options.model
     with launched(browser, *launch) as (page, seconds, peak):
         server = next(child for child in psutil.Process().children() if "--no-browser" in child.cmdline())
-        user, quiet = Visitor(page, folder), QUIET / 3 if options.smoke else QUIET
+        user, quiet = Visitor(page, folder, options.runs), QUIET / 3 if options.smoke else QUIET
         settle(page, quiet)
         page.set_default_timeout(30_000)
         used = sum(server.cpu_times()[:2])
@@ -166,6 +178,7 @@ def tour(browser, options, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", nargs="?", default="cloverleaf")
+    parser.add_argument("--runs", type=Path, help="runs that the model has not seen. Without them none are scored")
     parser.add_argument("--stops", nargs="+", default=list(STOPS), choices=STOPS)
     parser.add_argument("--pictures", type=Path, help="a folder for a screenshot of each step")
     parser.add_argument("--smoke", action="store_true", help="one stop, only to check that it runs")

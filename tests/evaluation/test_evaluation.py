@@ -7,7 +7,9 @@ import xarray as xr
 from scipy.spatial.distance import cdist
 
 import confevi_core as ce
+from confevi_core.evaluation import metrics
 from confevi_core.evaluation.evaluation import Evaluation
+from confevi_core.voxelwise import slabs
 from tests.fronts import RANGES, front_designs, front_fields, front_runs
 
 
@@ -144,6 +146,21 @@ def test_the_order_of_axes_and_columns_changes_nothing(surrogate, unseen, evalua
     fields = unseen.fields[:3].transpose("run", "x", "z", "y").isel(y=slice(None, None, -1)).compute()
     result = surrogate.evaluate(ce.Ensemble(fields, unseen.parameters.iloc[:3, ::-1]))
     assert result.runs.error.tolist() == evaluation.runs.error[:3].tolist()
+
+
+def test_a_field_in_slabs_scores_as_a_whole_one(monkeypatch):
+    designs = front_designs(34, 3)
+    fields = front_fields(designs, (30, 9, 8))
+    fields[:, 10:16], fields[:, :3, 2] = np.nan, np.nan
+    model = fitted(fields[:30], designs[:30])
+    new = ce.Ensemble(fields[30:].values, designs[30:].reset_index(drop=True))
+    whole = model.evaluate(new)
+    monkeypatch.setattr(slabs, "SLAB", 200)
+    monkeypatch.setattr(metrics, "_SLAB", 200)
+    pieces = model.evaluate(new)
+    pd.testing.assert_frame_equal(pieces.runs, whole.runs, rtol=1e-4)
+    pd.testing.assert_frame_equal(pieces.intervals, whole.intervals, rtol=1e-4)
+    assert pieces.summary["fixed_map_correlation"] == pytest.approx(whole.summary["fixed_map_correlation"])
 
 
 def test_a_masked_field_in_log_with_no_calibration_is_scored_in_its_own_units():
