@@ -17,7 +17,7 @@ _SLAB = 1 << 21  # voxels
 class Moments(NamedTuple):
     """Of a few series of equal length. Those of their parts can be joined."""
 
-    count: int
+    size: int
     means: np.ndarray
     products: np.ndarray  # (series, series), summed about the means
     low: np.ndarray

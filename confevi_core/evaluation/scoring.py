@@ -85,7 +85,7 @@ class Scorer:
         guesses = {"mean": self._baselines.mean, "nearest": self._baselines.nearest(unit)}
         case = _Case(run.ravel(), steep, evidence, prediction, list(guesses.values()))
         slabs = [slab for slab in each(partial(self._measure, case), prediction.shape, CPU) if slab]
-        counts = [slab.moments.count for slab in slabs]
+        counts = [slab.moments.size for slab in slabs]
         size, rmse, *others = np.sqrt(np.average([slab.squares for slab in slabs], 0, counts)).tolist()
         size, moments = max(size, 1e-300), metrics.Moments.joined([slab.moments for slab in slabs])
         row = {"error": rmse / size, "rmse": rmse, "mean_absolute_error": float(moments.means[0])}
@@ -132,7 +132,7 @@ class Scorer:
         for index, promise in enumerate(self.promises):
             lower, upper = scaling.decode(promise.reach(evidence, cells).bounds(evidence)).numpy()[:, valid]
             inside = (lower <= given) & (given <= upper)
-            intervals.append((np.count_nonzero(inside) / len(inside), float((upper - lower).mean(dtype=float))))
+            intervals.append((int(np.count_nonzero(inside)) / len(inside), float((upper - lower).mean(dtype=float))))
             if index == self._shown:
                 score = metrics.interval_score(truth, lower, upper, self.level)
                 steep = int(np.count_nonzero(inside & case.steep[cells][valid]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyvista as pv
 from PIL import Image
-from vtkmodules.vtkCommonCore import vtkFloatArray, vtkLogger, vtkUnsignedCharArray
+from vtkmodules.vtkCommonCore import vtkCommand, vtkFloatArray, vtkLogger, vtkUnsignedCharArray
 from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkRenderer, vtkRenderWindow
 
 from confevi_app.scene.opengl import check_opengl
@@ -80,9 +80,9 @@ class Stage:
         for prop in props.shown:
             prop.VisibilityOn()
             self._renderer.AddViewProp(prop)
-            if isinstance(prop, vtkActor) and not prop.GetMapper().HasObserver("StartEvent"):
+            if isinstance(prop, vtkActor) and not prop.GetMapper().HasObserver(vtkCommand.StartEvent):
                 # Software OpenGL queues 300 bytes a triangle, and keeps the room that its longest queue took.
-                prop.GetMapper().AddObserver("StartEvent", lambda *_: self._window.WaitForCompletion())
+                prop.GetMapper().AddObserver(vtkCommand.StartEvent, lambda *_: self._window.WaitForCompletion())
         self._window.Render()
         for prop in props.shown:
             prop.VisibilityOff()  # removing it would free its textures
