@@ -20,15 +20,15 @@ from confevi_core.voxelwise import access, maths
 from confevi_core.voxelwise.access import read, write
 from confevi_core.voxelwise.maths import LOG_BIAS, LOG_STEP, ONE, ZERO
 
-_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
+_PLAIN: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}  # no C code calls a loop, so none needs that entry
+_OPTIONS: Any = _PLAIN | {"fastmath": {"contract"}, "forceinline": True}
 _BLOCK = 1 << 15
-_EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
 f32, i32 = np.float32, np.int32
 
 
 def kept(**options: Any) -> Callable[[Callable], Callable]:
     def compiled(function: Callable) -> Callable:
-        loop: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        loop: Any = numba.njit(nogil=True, **_PLAIN, **options)(function)
         with suppress(RuntimeError):  # no folder can be written, as in some containers
             loop.enable_caching()
         return loop
@@ -147,9 +147,10 @@ def _(values: Any) -> Callable:
         """A power of two times a short series, good to 3e-7. The system's function takes one value at a time."""
         held = maths.at_most(maths.at_least(values, f32(-87)), f32(88))
         twos = np.rint(held * f32(1.442695))
-        rest, series = held - twos * f32(0.693359375) + twos * f32(2.12194440e-4), ZERO
-        for term in _EXP_SERIES:
-            series = series * rest + term
+        rest = held - twos * f32(0.693359375) + twos * f32(2.12194440e-4)
+        square = rest * rest  # in Estrin's order, so that the processor can work on several terms at once
+        high = f32(1 / 24) + rest * f32(1 / 120) + square * f32(1 / 720)
+        series = ONE + rest + square * (f32(1 / 2) + rest * f32(1 / 6)) + square * square * high
         return series * i32(f32(twos + f32(2**23 + 127)).view(i32) << 23).view(f32)
 
     return exp if values == types.float32 else lambda values: np.exp(values)

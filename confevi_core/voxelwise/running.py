@@ -135,8 +135,10 @@ def _for_numba(item: Any, like: np.ndarray) -> Any:
         return tuple(map(tuple, np.column_stack([_array(part) for part in item])))
     if isinstance(item, tuple):
         return tuple([_for_numba(part, like) for part in item])
+    if isinstance(item, bool):  # as a tuple, whose truth the compiler knows, so that it drops the other branch
+        return (True,) * item
     if not (isinstance(item, Tensor) and item.ndim):
-        return item if isinstance(item, bool) else like.dtype.type(float(item))
+        return like.dtype.type(float(item))
     array = _array(item)
     if array.shape[-1] != len(like):  # the loop would read past its end
         raise ValueError(f"A formula got {array.shape[-1]} values for {len(like)} voxels.")
