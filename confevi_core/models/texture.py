@@ -30,7 +30,8 @@ def texture(base: Tensor, gamma: Tensor, shape: tuple[int, ...], cells: slice = 
     apply(_sum, base[first:last], gamma[first:last], out=[picture.inner])
     sides = [side for axis in range(len(shape)) for side in picture.sides(axis)]
     apply(_roughness, picture.inner, *zip(*sides, strict=True), out=[steepness.inner, curvature.inner])
-    return Texture(steepness.inner, curvature.inner, curvature.boxed()).at(slice(start - first, stop - first))
+    asked = slice(start - first, stop - first)
+    return Texture(steepness.inner[asked], curvature.inner[asked], curvature.boxed(asked))
 
 
 def star(cells: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -66,17 +67,19 @@ class _Padded:
         self._values = empty(self._count + 2 * self._margin, like=like)
         self.inner = self._shifted(0)
 
-    def sides(self, axis: int) -> list[tuple[Tensor, Tensor]]:
+    def sides(self, axis: int, cells: slice = slice(None)) -> list[tuple[Tensor, Tensor]]:
         """Before each voxel and after it: the neighbour's value, and whether there is one."""
         step, (before, after) = math.prod(self._shape[axis + 1 :]), _present(self._shape, axis, self.inner.device)
-        return [(self._shifted(-step), before), (self._shifted(step), after)]
+        return [(self._shifted(-step)[cells], before[cells]), (self._shifted(step)[cells], after[cells])]
 
-    def boxed(self) -> Tensor:
+    def boxed(self, cells: slice = slice(None)) -> Tensor:
+        """The `neighbourhood_sum` in these whole layers. Only the first axis reads beyond them."""
         source = self
         for axis in range(len(self._shape)):
-            target = _Padded(self._shape, self.inner)
-            apply(_with_neighbours, source.inner, *zip(*source.sides(axis), strict=True), out=[target.inner])
-            source = target
+            here, sides = source.inner[cells], source.sides(axis, cells)
+            target = _Padded((len(here) // self._margin, *self._shape[1:]), here)
+            apply(_with_neighbours, here, *zip(*sides, strict=True), out=[target.inner])
+            source, cells = target, slice(None)
         return source.inner
 
     def _shifted(self, by: int) -> Tensor:
