@@ -1,9 +1,7 @@
 """The object that users hold: a model, its calibration, and what it was fitted on."""
 
 import math
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +37,6 @@ from confevi_core.trust.envelope import Envelope
 from confevi_core.trust.gate import Gate, Query, residual_limit
 from confevi_core.trust.report import TrustReport
 from confevi_core.validation import Validation
-from confevi_core.voxelwise.slabs import slabs
 
 if TYPE_CHECKING:
     from confevi_core.evaluation.evaluation import Evaluation
@@ -218,8 +215,7 @@ class Surrogate:
 
     def forget(self) -> None:
         """Free what is kept of the last design: three fields. No answer changes."""
-        with self._turn:
-            self._last.clear()
+        self.model.recent.clear()
 
     def describe(self) -> dict[str, str]:
         return describe(self)
@@ -273,25 +269,10 @@ class Surrogate:
         return self.space.to_unit(design).clip(-FARTHEST, FARTHEST)
 
     def _forecast(self, design: np.ndarray) -> Forecast:
-        return self._remembered("forecast", design, lambda: self.model.forecast(torch.from_numpy(self._unit(design))))
+        return self.model.recent_forecast(self._unit(design))
 
     def _evidence(self, design: np.ndarray) -> Evidence:
-        return self._remembered("evidence", design, lambda: self.model.evidence(self._forecast(design)))
-
-    def _remembered(self, name: str, design: np.ndarray, compute: Callable[[], Any]) -> Any:
-        """The last design's results are kept, so that a new level or a verdict costs no pass through the model."""
-        with self._turn:
-            if (key := design.tobytes()) not in self._last:
-                self._last.clear()  # first, so that two designs' large fields are never held at once
-            kept = self._last.setdefault(key, {})
-            if name not in kept:
-                kept[name] = compute()
-            return kept[name]
-
-    @cached_property
-    def _turn(self) -> AbstractContextManager:
-        """On a large grid threads take turns, and so share one result. Each turn uses all cores."""
-        return threading.RLock() if len(slabs(self.grid.shape)) > 1 else nullcontext()
+        return self.model.recent_evidence(self._unit(design))
 
     @cached_property
     def _placed_scaling(self) -> Scaling:
@@ -304,10 +285,6 @@ class Surrogate:
     @cached_property
     def _blank(self) -> xr.Dataset:
         return answers.blank(self.grid)
-
-    @cached_property
-    def _last(self) -> dict[bytes, dict[str, Any]]:
-        return {}
 
     def _queries(self, designs: np.ndarray, progress: Progress) -> list[Query]:
         if self.residual is None and len(designs) > 1:

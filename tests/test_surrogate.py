@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,15 @@ def test_a_new_level_costs_no_model_pass_and_answers_are_the_callers_own(surroga
         field.values[:] = 0
     assert surrogate.predict(DESIGN, confidence_level=0.5).width.mean() < kept.width.mean()
     assert surrogate.predict(DESIGN).equals(kept)
+
+
+def test_copies_of_a_surrogate_share_the_last_design_until_it_is_forgotten(surrogate, monkeypatch):
+    answer, copy = surrogate.predict(DESIGN), replace(surrogate, title="copy")
+    monkeypatch.setattr(Model, "forecast", None)
+    assert copy.predict(DESIGN).equals(answer)
+    surrogate.forget()
+    with pytest.raises(TypeError):
+        copy.predict(DESIGN)
 
 
 def test_a_surrogate_that_has_answered_can_go_to_another_process(surrogate):

@@ -25,6 +25,7 @@ def score(state: "State", source: str, parameters: str | None, progress: Progres
         raise ConfeviError("Type where the runs are: a folder, a file, a pattern such as runs/*.nc, or a recipe.")
     surrogate = state.surrogate
     runs = open_ensemble(source, parameters=parameters, columns=surrogate.space.names, progress=progress)
+    state.scene.make_room()
     evaluation = surrogate.evaluate(runs, tolerance=state.tolerance, progress=progress)
     state.publish(evaluation=evaluation, surrogate=surrogate.with_evaluation(evaluation))
     return evaluation

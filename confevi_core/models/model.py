@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from confevi_core.evidence import Evidence
@@ -14,6 +15,7 @@ from confevi_core.models.latent import Latent
 from confevi_core.models.network import Network
 from confevi_core.models.paper import PaperNetwork
 from confevi_core.models.process import Place, Process
+from confevi_core.models.recent import Recent
 from confevi_core.models.run_errors import ErrorSize, RunErrors
 from confevi_core.models.texture import texture
 from confevi_core.models.voxel_errors import VoxelErrors
@@ -21,7 +23,7 @@ from confevi_core.progress import Progress, silent
 from confevi_core.scaling import Scaling
 from confevi_core.voxelwise.maths import Values, only
 from confevi_core.voxelwise.running import apply, mixed, squares
-from confevi_core.voxelwise.slabs import blocks, each, empty, spans
+from confevi_core.voxelwise.slabs import SLAB, blocks, each, empty, spans
 
 Predictor = Latent | Network | PaperNetwork
 
@@ -111,6 +113,17 @@ class Model:
             return self.settled(self.voxel_errors(gamma, textures, place, size))
         assert own is not None
         return self.settled(Evidence(gamma, own.aleatoric[0], own.epistemic[0], own.alpha[0]))
+
+    def recent_forecast(self, unit: np.ndarray) -> Forecast:
+        return self.recent.get("forecast", unit, lambda: self.forecast(torch.from_numpy(unit)))
+
+    def recent_evidence(self, unit: np.ndarray) -> Evidence:
+        return self.recent.get("evidence", unit, lambda: self.evidence(self.recent_forecast(unit)))
+
+    @cached_property
+    def recent(self) -> Recent:
+        """All surrogates with this model share it, such as one and its recalibrated copy."""
+        return Recent(len(self.scaling.centre) > SLAB)
 
     def settled(self, evidence: Evidence) -> Evidence:
         """With no uncertainty in the voxels that never vary."""
