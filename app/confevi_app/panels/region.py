@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ class Region(pn.viewable.Viewer, Generic[S]):
         self._followers: list[_Follower] = []
         self._parts: list[Region] = []
         self._waiting: dict[Hashable, Callable[[], None] | None] = {}
+        self._due: deque[Callable[[], object]] = deque()
         self._cancels: set[threading.Event] = set()
         self._shown, self._closed, self._syncing, self._scheduled = True, False, False, False
         self._layout = self.build()
@@ -158,13 +160,14 @@ class Region(pn.viewable.Viewer, Generic[S]):
         return button
 
     def soon(self, callback: Callable[[], object]) -> None:
-        """Run `callback` where widgets may be changed. Call this from any thread."""
+        """Run `callback` where widgets may be changed, after those given before it. Call this from any thread."""
         if self._closed:
             return
         if self._document is None:
             self._guarded(callback)
         else:
-            self._document.add_next_tick_callback(partial(self._guarded, callback))
+            self._due.append(callback)  # Bokeh keeps no order among the callbacks that come while a page is built
+            self._document.add_next_tick_callback(lambda: self._guarded(self._due.popleft()))
 
     @property
     def connected(self) -> bool:
